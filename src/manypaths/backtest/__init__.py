@@ -1,0 +1,1 @@
+"""The strategy protocol, the engine and the built-in rules."""

@@ -1,0 +1,1 @@
+"""Data types, errors, calendar, random streams and chunked execution."""

@@ -1,0 +1,1 @@
+"""The audit, its gate, and the five links."""

@@ -1,0 +1,1 @@
+"""Charts, HTML, terminal and notebook views."""
