@@ -10,6 +10,7 @@ _HOMES = {
     "core.errors": ["InputError", "LookAheadError", "ModelMismatch"],
     "core.market": ["Market"],
     "core.trials": ["Trials"],
+    "io.read": ["read_market", "read_trials"],
 }
 _MODULES = {"models": "models", "strategies": "backtest.strategies"}
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
