@@ -10,6 +10,7 @@ _HOMES = {
     "core.errors": ["InputError", "LookAheadError", "ModelMismatch"],
     "core.market": ["Market"],
     "core.trials": ["Trials"],
+    "stats.pbo": ["pbo"],
     "io.read": ["read_market", "read_trials"],
 }
 _MODULES = {"models": "models", "strategies": "backtest.strategies"}

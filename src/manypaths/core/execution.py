@@ -1,6 +1,9 @@
 """Run short chunks of work on threads, processes or a Dask cluster, and return their results in order."""
 
+import math
 import os
+import site
+import sys
 import threading
 import time
 import uuid
@@ -11,6 +14,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from types import ModuleType
 from typing import Any, TypeVar
 
 from manypaths.core.errors import InputError, whole_number
@@ -25,6 +29,7 @@ _IN_FLIGHT = 2048
 
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 _processes_started = threading.Event()
+_packing = threading.Lock()
 
 
 @contextmanager
@@ -118,31 +123,36 @@ def _on_processes_if_slow(
     work: Callable[[Chunk], Out], chunks: Sequence[Chunk], workers: int, report: Callable[[int], None]
 ) -> list[Out]:
     results: list[Out] = []
-    portable = True
+    portable, fastest = True, math.inf
     for chunk in chunks:
         began = time.perf_counter()
         results.append(work(chunk))
-        done = len(results)
+        done, fastest = len(results), min(fastest, time.perf_counter() - began)
         report(done)
-        left = (time.perf_counter() - began) * (len(chunks) - done)
-        if portable and left > _PROCESS_START_SECONDS / (10 if _processes_started.is_set() else 1):
+        worth_it = _PROCESS_START_SECONDS / (10 if _processes_started.is_set() else 1)
+        # The first chunk may have paid for imports and compiling, so it cannot decide alone.
+        if portable and done > 1 and fastest * (len(chunks) - done) > worth_it:
             try:
-                payload = _pack(work)
-            except InputError:
+                return results + _on_processes(work, chunks[done:], workers, report, done)
+            except _NotPortable:
                 portable = False
-                continue
-            # loky, unlike multiprocessing, needs no `__main__` guard in the user's script and does not fork threads.
-            from loky import get_reusable_executor
-
-            pool = get_reusable_executor(max_workers=workers, timeout=60)
-            _processes_started.set()
-            try:
-                results += _gather(lambda item: pool.submit(_run_packed, payload, item), chunks[done:], report, done)  # noqa: B023
-            except KeyboardInterrupt:
-                pool.shutdown(wait=False, kill_workers=True)
-                raise
-            break
     return results
+
+
+def _on_processes(
+    work: Callable[[Chunk], Out], chunks: Sequence[Chunk], workers: int, report: Callable[[int], None], done: int
+) -> list[Out]:
+    # loky, unlike multiprocessing, needs no `__main__` guard in the user's script and does not fork threads.
+    from loky import get_reusable_executor
+
+    payload = _pack(work)
+    pool = get_reusable_executor(max_workers=workers, timeout=60)
+    _processes_started.set()
+    try:
+        return _gather(lambda chunk: pool.submit(_run_packed, payload, chunk), chunks, report, done)
+    except KeyboardInterrupt:
+        pool.shutdown(wait=False, kill_workers=True)
+        raise
 
 
 def _on_executor(
@@ -176,23 +186,47 @@ def _gather(
     return results
 
 
+class _NotPortable(InputError):
+    """The work cannot travel to another process."""
+
+
 def _pack(work: Callable[..., Any]) -> bytes:
+    """The user's own modules travel as code, since a worker may not be able to import them."""
     import cloudpickle
 
-    try:
-        return bytes(cloudpickle.dumps(work))
-    except Exception as error:
-        raise InputError(
-            f"The work cannot be sent to another process: {error}. "
-            "Keep open files, locks and connections out of the strategy and the model."
-        ) from error
+    installed = (sys.prefix, sys.base_prefix, site.getusersitepackages(), *site.getsitepackages())
+    with _packing:
+        own = [
+            module
+            for name, module in list(sys.modules.items())
+            if name.partition(".")[0] not in ("manypaths", *cloudpickle.list_registry_pickle_by_value())
+            and type(module) is ModuleType
+            and module.__name__ == name
+            and str(path := vars(module).get("__file__")).endswith(".py")
+            and not str(path).startswith(installed)
+        ]
+        try:
+            for module in own:
+                cloudpickle.register_pickle_by_value(module)
+            return bytes(cloudpickle.dumps(work))
+        except Exception as error:
+            raise _NotPortable(
+                f"The work cannot be sent to another process: {error}. "
+                "Keep open files, locks and connections out of the strategy and the model."
+            ) from error
+        finally:
+            for module in own:
+                cloudpickle.unregister_pickle_by_value(module)
 
 
 @lru_cache(maxsize=2)
 def _unpack(payload: bytes) -> Any:
     import cloudpickle
 
-    return cloudpickle.loads(payload)
+    try:
+        return cloudpickle.loads(payload)
+    except (ImportError, AttributeError) as error:
+        raise _NotPortable(f"A worker cannot load the work: {error}. Install the same packages on it.") from error
 
 
 def _call(work: Callable[[Chunk], Out], chunk: Chunk) -> Out:

@@ -62,14 +62,17 @@ def even_edges(rows: int, blocks: int) -> np.ndarray:
     return steps * size + np.minimum(steps, extra)
 
 
-def block_moments(values: np.ndarray, edges: np.ndarray | None = None, workers: int | None = None) -> Moments:
-    """Moments of the rows between consecutive `edges` of a C-ordered float64 matrix."""
+def block_moments(
+    values: np.ndarray, edges: np.ndarray | None = None, *, rows: np.ndarray | None = None, workers: int | None = None
+) -> Moments:
+    """Moments of a C-ordered float64 matrix, whose block k is `rows[edges[k]:edges[k + 1]]` (by default, in order)."""
+    rows = np.arange(len(values)) if rows is None else rows
     if edges is None:
         edges = even_edges(len(values), min(len(values), 16))
     values, blocks = frozen(values), len(edges) - 1
     sums = np.empty((3, blocks, values.shape[1]))
     tasks = even_edges(blocks, min(blocks, max(1, values.size // _CELLS_PER_TASK)))
-    Runner(workers=workers).map(lambda span: _sum_blocks(values, edges, *span, sums), list(pairwise(tasks)))
+    Runner(workers=workers).map(lambda span: _sum_blocks(values, rows, edges, *span, sums), list(pairwise(tasks)))
     return Moments(np.diff(edges).astype(np.float64), *sums)
 
 
@@ -79,14 +82,16 @@ def sharpe_per_period(values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _sum_blocks(values: np.ndarray, edges: np.ndarray, first: int, last: int, sums: np.ndarray) -> None:
+def _sum_blocks(
+    values: np.ndarray, rows: np.ndarray, edges: np.ndarray, first: int, last: int, sums: np.ndarray
+) -> None:
     for block in range(first, last):
         total, scatter, steps = sums[0, block], sums[1, block], sums[2, block]
         # Deviations from the block's first row stay accurate when the mean dwarfs the deviation.
-        anchor = values[edges[block]]
+        anchor = values[rows[edges[block]]]
         for trial in range(len(anchor)):
             total[trial] = scatter[trial] = steps[trial] = 0.0
-        for t in range(edges[block], edges[block + 1]):
+        for t in rows[edges[block] : edges[block + 1]]:
             row, before = values[t], values[max(t - 1, 0)]
             for trial in range(len(row)):
                 shifted, step = row[trial] - anchor[trial], row[trial] - before[trial]
