@@ -59,7 +59,7 @@ class Model(Summarised):
     def summary(self) -> str:
         """The parameters with their units, and the notes."""
         origin = "" if self.history is None else f" fitted to {len(self.history):,} {self.history.kind}"
-        rows = [(name, _shown(value), unit) for name, value, unit in self._rows()]
+        rows = [(name, shown(value), unit) for name, value, unit in self._rows()]
         width = max(len(name) for name, _, _ in rows)
         lines = [f"  {name:<{width}}  {value} {unit}".rstrip() for name, value, unit in rows]
         return "\n".join([type(self).__name__ + origin, *lines, *(f"  Note: {note}" for note in self.notes)])
@@ -89,7 +89,7 @@ class Model(Summarised):
         """`unit`, with the value scaled by periods-per-year to this power where the calendar is known."""
         if self.history is None or self.history.periods_per_year is None:
             return unit
-        scaled = _shown(value * self.history.periods_per_year**power)
+        scaled = shown(value * self.history.periods_per_year**power)
         return f"{unit} ({scaled} {'years' if power < 0 else 'a year'})"
 
 
@@ -106,7 +106,7 @@ def history_for(model: str, data: Any, *, kind: str = "prices", least: int, sing
     return market
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     if isinstance(value, np.ndarray | list | tuple):
-        return f"[{', '.join([*map(_shown, value[:6]), *['...'] * (len(value) > 6)])}]"
+        return f"[{', '.join([*map(shown, value[:6]), *['...'] * (len(value) > 6)])}]"
     return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -32,23 +32,27 @@ def fill_normal(out: np.ndarray, rng: np.random.Generator) -> None:
     _normals(_seed(rng), out.reshape(-1))
 
 
-def walk_chain(
-    shape: tuple[int, ...], rng: np.random.Generator, initial: np.ndarray, transitions: np.ndarray
-) -> np.ndarray:
-    """States (paths, steps) of a Markov chain, given cumulative probabilities.
+def walk_chain(states: np.ndarray, rng: np.random.Generator, initial: np.ndarray, transitions: np.ndarray) -> None:
+    """Fill uint32 (paths, steps) with the states of a Markov chain.
 
     `transitions` has a row for each context: the last few states, read as the digits of one number. `initial` draws
     the context, whose last state fills step 0.
     """
-    states = np.empty(shape, np.uint32)
-    contexts = np.searchsorted(initial[:-1], rng.random(shape[0]), side="right")
-    _walk(_seed(rng), contexts, transitions, states)
-    return states
+    contexts = np.searchsorted(_cumulative(initial), rng.random(len(states)), side="right")
+    _walk(_seed(rng), contexts, _cumulative(transitions), states)
 
 
-def pick_members(states: np.ndarray, rng: np.random.Generator, members: np.ndarray, edges: np.ndarray) -> None:
-    """Replace each state s with one of `members[edges[s]:edges[s + 1]]`."""
-    _pick(_seed(rng), states.reshape(-1), members, edges)
+def _cumulative(probabilities: np.ndarray) -> np.ndarray:
+    """Ends on exactly 1, so that rounding cannot reach a state of no probability."""
+    sums = probabilities.cumsum(axis=-1)
+    return sums / sums[..., -1:]
+
+
+def fill_members(
+    out: np.ndarray, rng: np.random.Generator, states: np.ndarray, members: np.ndarray, edges: np.ndarray
+) -> None:
+    """For each state s, draw one of `members[edges[s]:edges[s + 1]]`."""
+    _pick(_seed(rng), states.reshape(-1), members, edges, out.reshape(-1))
 
 
 def fill_blocks(
@@ -127,11 +131,11 @@ def _walk(state: np.uint64, contexts: np.ndarray, cumulative: np.ndarray, out: n
 
 
 @kernel
-def _pick(state: np.uint64, states: np.ndarray, members: np.ndarray, edges: np.ndarray) -> None:
+def _pick(state: np.uint64, states: np.ndarray, members: np.ndarray, edges: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(states)):
         state += _GOLDEN
         first, end = edges[states[i]], edges[states[i] + np.uint64(1)]
-        states[i] = members[np.uint64(first + np.int64(_uniform(state) * (end - first)))]
+        out[i] = members[np.uint64(first + np.int64(_uniform(state) * (end - first)))]
 
 
 @kernel

@@ -15,7 +15,7 @@ from manypaths.core.result import result
 from manypaths.models.base import Model, Row
 from manypaths.models.parameters import checked_start, of_asset, per_asset
 from manypaths.models.recursions import integrate
-from manypaths.models.reversion import fit_reversion, shift_notes
+from manypaths.models.reversion import beside_echo, fit_reversion, shift_notes
 
 
 @result
@@ -55,13 +55,18 @@ def additive(market: Market) -> np.ndarray:
     return np.log(values) if market.kind == "prices" else values
 
 
-def split(market: Market, *notes: str) -> tuple[np.ndarray, dict[str, Any]]:
-    """Innovations, (rows - 1, assets), and the fields of a `Driven` model that rebuilds the history from them."""
+def split(market: Market, *, echoing: bool = False) -> tuple[np.ndarray, dict[str, Any]]:
+    """Innovations, (rows - 1, assets), and the fields of a `Driven` model that rebuilds the history from them.
+
+    `echoing` says that the model will fit the innovations' own lag-1 dependence.
+    """
     series = additive(market)
     innovations, found = np.diff(series, axis=0), []
     reversion, level = np.zeros((2, market.assets))
     for asset, x in enumerate(series.T if market.kind == "levels" else ()):
         fit, name = fit_reversion(x), series_name(market, asset)
+        if echoing and fit.shown_at():
+            fit = beside_echo(x, fit)
         if fit.shown_at():
             innovations[:, asset], reversion[asset], level[asset] = fit.residuals, 1 - fit.phi, fit.level
             found += [f"Paths of {name} revert, as it does (unit-root p = {fit.p_value:.2g}).", *shift_notes(x, name)]
@@ -69,7 +74,7 @@ def split(market: Market, *notes: str) -> tuple[np.ndarray, dict[str, Any]]:
             found.append(f"Paths of {name} do not revert: it is not shown to (unit-root p = {fit.p_value:.2g}).")
     refuse_steady(innovations, market)
     fields = {"kind": market.kind, "start": market.values[0], "reversion": reversion, "level": level}
-    return innovations, {**fields, "history": market, "notes": (*market.notes, *found, *notes)}
+    return innovations, {**fields, "history": market, "notes": (*market.notes, *found)}
 
 
 def refuse_steady(innovations: np.ndarray, market: Market) -> None:
@@ -83,4 +88,5 @@ def refuse_steady(innovations: np.ndarray, market: Market) -> None:
 
 
 def series_name(market: Market, asset: int) -> str:
-    return "the series" if market.assets == 1 else f"column {market.names[asset]!r}"
+    name = market.names[asset]
+    return "the series" if market.assets == 1 and not isinstance(name, str) else f"column {name!r}"

@@ -53,6 +53,29 @@ def probabilities(name: str, value: Any, dimensions: int) -> np.ndarray:
     return values / values.sum(axis=-1, keepdims=True)
 
 
+def initial_law(initial: Any, transitions: np.ndarray) -> np.ndarray:
+    """The probabilities of a chain's first context; by default, its long-run ones."""
+    contexts, count = transitions.shape
+    if initial is not None:
+        initial = probabilities("initial", initial, 1)
+        if len(initial) != contexts:
+            raise InputError(f"initial has {len(initial)} entries. Give one for each of {contexts} transition rows.")
+        return initial
+    # Staying put half the time leaves the long-run law as it is, and lets a periodic chain reach it.
+    law = np.full(contexts, 1 / contexts)
+    if contexts == count:
+        step = (transitions + np.eye(count)) / 2
+        for _ in range(60):
+            step = step @ step
+            step /= step.sum(axis=1, keepdims=True)
+        return law @ step
+    for _ in range(10_000):
+        law, before = (law + (law[:, None] * transitions).reshape(count, -1).sum(axis=0)) / 2, law
+        if np.abs(law - before).sum() < 1e-12:
+            break
+    return law
+
+
 def correlation_matrix(value: Any, assets: int) -> np.ndarray:
     """A valid matrix, from a matrix, from one number for every pair, or from None for independence."""
     matrix = array("correlation", 0.0 if value is None else value, 0, 2)

@@ -10,6 +10,7 @@ from manypaths.core.jit import kernel
 
 _FUSED = {"contract"}
 _LOG_LIMIT = 600.0  # keeps a price positive and finite
+_VARIANCE_LIMIT = 400.0  # times the long-run variance; fat shocks in a row would otherwise compound without bound
 _ROUNDER = 1.5 * 2**52  # adding it leaves the nearest integer in a float's low bits
 _SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
@@ -79,7 +80,14 @@ def cluster(z: np.ndarray, variance: float, omega: float, alpha: float, gamma: f
             shock = row[t]
             move = echo * move + math.sqrt(h) * shock
             row[t] = move
-            h = omega + h * (beta + shock * shock * (alpha + gamma * (shock < 0)))
+            h = min(omega + h * (beta + shock * shock * (alpha + gamma * (shock < 0))), _VARIANCE_LIMIT * variance)
+
+
+@kernel(fastmath=_FUSED)
+def switch(z: np.ndarray, states: np.ndarray, means: np.ndarray, sigmas: np.ndarray) -> None:
+    """Give each unit shock the mean and deviation of its state."""
+    for i in range(len(z)):
+        z[i] = means[states[i]] + sigmas[states[i]] * z[i]
 
 
 @kernel(fastmath=_FUSED)
@@ -96,12 +104,3 @@ def correlate(z: np.ndarray, factor: np.ndarray) -> None:
             target = z[asset, first : first + len(mixed)]
             for i in range(len(target)):
                 target[i] = mixed[i]
-
-
-@kernel
-def gather(values: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
-    """out = values[index], for (paths, steps)."""
-    for path in range(len(out)):
-        source, target = index[path], out[path]
-        for t in range(len(target)):
-            target[t] = values[source[t]]

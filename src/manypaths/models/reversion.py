@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 SIGNIFICANCE = 0.05
 MIN_ROWS = 30
+_ECHO_T = 2.5
 _SHIFT_T = 4.0  # the largest of all break dates' t-statistics passes this in under 1% of unbroken series
 
 
@@ -27,11 +28,37 @@ class Reversion:
 
 def fit_reversion(x: np.ndarray) -> Reversion:
     before, after = x[:-1] - x[:-1].mean(), x[1:] - x[1:].mean()
-    n, scatter = len(before), float(before @ before)
-    raw = float(before @ after) / scatter if scatter else 1.0
+    scatter = float(before @ before)
+    return _with_slope(x, unit_root_p_value(x), float(before @ after) / scatter if scatter else 1.0)
+
+
+def _with_slope(x: np.ndarray, p_value: float, raw: float) -> Reversion:
+    n = len(x) - 1
     phi = (n * raw + 1) / max(n - 3, 1)  # Kendall: least squares makes reversion look faster than it is
     level = x[:-1].mean() + ((x[-1] - x[0]) / n / (1 - phi) if phi < 1 else 0.0)
-    return Reversion(unit_root_p_value(x), raw, phi, float(level), after - phi * before)
+    return Reversion(p_value, raw, phi, float(level), x[1:] - x[1:].mean() - phi * (x[:-1] - x[:-1].mean()))
+
+
+def echo_of(moves: np.ndarray) -> float:
+    """The lag-1 autocorrelation, or 0 unless it stands clear of its error under changing volatility."""
+    centred = moves - moves.mean()
+    products = centred[1:] * centred[:-1]
+    shown = abs(products.sum()) > _ECHO_T * math.sqrt(products @ products)
+    return float(products.sum() / (centred @ centred)) if shown else 0.0
+
+
+def beside_echo(x: np.ndarray, fit: Reversion) -> Reversion:
+    """The slow part of an AR(2), for a model that adds the fast part itself.
+
+    AR(1) takes a bounce between bid and ask for reversion. A model that then adds the bounce would count it twice.
+    """
+    if not echo_of(fit.residuals):
+        return fit
+    gap = x - x.mean()
+    first, second = np.linalg.lstsq(np.column_stack([gap[1:-1], gap[:-2]]), gap[2:])[0]
+    if first**2 + 4 * second < 0:  # a cycle, which has no slow part
+        return fit
+    return _with_slope(x, fit.p_value, (first + math.sqrt(first**2 + 4 * second)) / 2)
 
 
 def kappa_bias(kappa: float, transitions: int) -> float:

@@ -1,0 +1,118 @@
+"""The statistics on which a history is compared with a model's paths."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from manypaths.core.jit import REORDER, kernel
+
+CRASH = 0.05  # an asset crashes on this share of its worst periods
+_MOST_PAIRED = 50  # assets; past it the pairs are too many to keep for every path
+_SLOW_LAGS = 20
+_FIXED = 8  # columns of `_describe` before the variance ratios
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One statistic. `values` is (paths, columns), with a column for each asset or pair, or just one."""
+
+    name: str
+    group: str
+    values: np.ndarray
+    positive: bool = False  # so it is judged on a log scale
+    noise: np.ndarray | None = None  # how much changing volatility widens its sampling error
+
+
+def measure(paths: np.ndarray, kind: str, spans: list[int]) -> list[Measure]:
+    """Every statistic of (paths, steps, assets). Moves are log returns for prices, and changes for levels."""
+    series = np.array(paths.transpose(0, 2, 1), order="C")
+    if kind == "prices":
+        np.log(series, out=series)
+    table = np.empty((*series.shape[:2], _FIXED + 2 * (len(spans) + 1)))
+    _describe(series.reshape(-1, series.shape[2]), np.array([2, *spans]), table.reshape(-1, table.shape[2]))
+    mean, variance, skewness, kurtosis, worst, fast, slow, drawdown, *rest = np.moveaxis(table, 2, 0)
+    ratios, noises = rest[::2], rest[1::2]
+    return [
+        Measure("mean", "moments", mean),
+        Measure("variance", "moments", variance, positive=True),
+        Measure("skewness", "moments", skewness),
+        Measure("kurtosis", "tails", kurtosis, positive=True),
+        Measure("worst move, in deviations", "tails", worst),
+        Measure("autocorrelation at lag 1", "memory", ratios[0] - 1, noise=noises[0]),
+        *(
+            Measure(f"variance ratio at {span} periods", "memory", ratio, positive=True, noise=noise)
+            for span, ratio, noise in zip(spans, ratios[1:], noises[1:], strict=True)
+        ),
+        Measure("autocorrelation of squares at lag 1", "clustering", fast),
+        Measure(f"autocorrelation of squares at lags 1-{_SLOW_LAGS}", "clustering", slow),
+        Measure("deepest drawdown", "drawdown", drawdown, positive=True),
+        *(_dependence(np.diff(series)) if series.shape[1] > 1 else []),
+    ]
+
+
+def _dependence(moves: np.ndarray) -> list[Measure]:
+    assets = moves.shape[1]
+    pairs = correlations(moves)[:, *np.triu_indices(assets, 1)]
+    return [
+        Measure("mean correlation", "dependence", pairs.mean(axis=1, keepdims=True)),
+        *([Measure("correlation of each pair", "dependence", pairs)] if 2 < assets <= _MOST_PAIRED else []),
+        Measure("joint crash frequency", "dependence", joint_crashes(moves)[:, None]),
+    ]
+
+
+def correlations(moves: np.ndarray) -> np.ndarray:
+    """A matrix for each of (paths, assets, periods)."""
+    centred = moves - moves.mean(axis=2, keepdims=True)
+    scatter = centred @ centred.transpose(0, 2, 1)
+    size = np.sqrt(np.einsum("pii->pi", scatter)).clip(1e-150)
+    return scatter / size[:, :, None] / size[:, None, :]
+
+
+def joint_crashes(moves: np.ndarray) -> np.ndarray:
+    """How often both of a pair crash in one period, averaged over pairs, for each of (paths, assets, periods)."""
+    assets, rank = moves.shape[1], int(CRASH * moves.shape[2])
+    crashing = (moves < np.partition(moves, rank, axis=2)[:, :, rank, None]).sum(axis=1)
+    return (crashing * (crashing - 1)).mean(axis=1) / (assets * (assets - 1))
+
+
+@kernel(fastmath=REORDER)
+def _describe(series: np.ndarray, spans: np.ndarray, table: np.ndarray) -> None:
+    n = series.shape[1] - 1
+    z, squares, once, twice = np.empty(n), np.empty(n), np.empty(n + 1), np.empty(n + 2)
+    for row in range(len(series)):
+        x, out = series[row], table[row]
+        mean, scatter = (x[n] - x[0]) / n, 0.0
+        for t in range(n):
+            z[t] = x[t + 1] - x[t] - mean
+            scatter += z[t] * z[t]
+        scale = math.sqrt(n / scatter) if scatter > 0 else 0.0
+        third = fourth = 0.0
+        for t in range(n):
+            z[t] *= scale
+            squares[t] = z[t] * z[t] - 1
+            third += z[t] * z[t] * z[t]
+            fourth += squares[t] * squares[t]
+        peak, drawdown, worst = x[0], 0.0, 0.0
+        fast = slow = recent = once[0] = twice[0] = twice[1] = 0.0
+        for t in range(n):
+            peak = max(peak, x[t + 1])
+            drawdown, worst = max(drawdown, peak - x[t + 1]), min(worst, z[t])
+            fast += squares[t] * squares[t - 1] if t else 0.0
+            slow += squares[t] * recent
+            recent += squares[t] - (squares[t - _SLOW_LAGS] if t >= _SLOW_LAGS else 0.0)
+            once[t + 1] = once[t] + z[t]
+            twice[t + 2] = twice[t + 1] + once[t + 1]
+        spread = max(fourth, 1e-9)
+        out[0], out[1], out[2], out[3], out[4] = mean, scatter / (n - 1), third / n, fourth / n + 1, worst
+        out[5], out[6], out[7] = fast / spread, slow / spread / _SLOW_LAGS, drawdown
+        for k, span in enumerate(spans):
+            # Lo and MacKinlay's ratio is 1 + 2 mean(z past), where `past` weighs lag j by 1 - j / span.
+            cross = plain = weighted = 0.0
+            for t in range(n):
+                past = once[t] - (twice[t + 1] - twice[max(t + 1 - span, 0)]) / span
+                cross += z[t] * past
+                plain += past * past
+                weighted += past * past * z[t] * z[t]
+            out[_FIXED + 2 * k] = 1 + 2 * cross / n
+            out[_FIXED + 2 * k + 1] = math.sqrt(weighted / plain) if weighted > 0 else 1.0
