@@ -18,6 +18,7 @@ from manypaths.models.recursions import planes
 
 SCHEMES = ("circular", "stationary", "moving")
 _HORIZONS_PER_BLOCK = 3
+_MOST_GROWTH = 150
 _FEWEST_BLOCKS = 5  # with fewer, paths are near copies of the history and their spread is too narrow
 
 
@@ -61,6 +62,11 @@ class BlockBootstrap(Driven):
             )
         scheme = one_of("scheme", self.scheme, SCHEMES)
         self._settle(moves=moves, block=block, scheme=scheme, **self._dynamics(moves[0].size))
+        if self.kind == "prices" and np.abs(moves.cumsum(axis=0)).max() > _MOST_GROWTH:
+            raise InputError(
+                f"These moves compound to a factor beyond e^{_MOST_GROWTH}. Pass log returns as fractions, not "
+                'percent, or kind="levels".'
+            )
 
     @classmethod
     def fit(
@@ -89,14 +95,21 @@ class BlockBootstrap(Driven):
         return int(self.moves[0].size)
 
     @cached_property
-    def _by_asset(self) -> np.ndarray:
-        return self.moves.reshape(len(self.moves), -1).T.copy()
+    def _table(self) -> np.ndarray:
+        """A row for each asset. Scaling stretches of the prices spares a sum and an exponential at every step."""
+        moves = np.insert(self.moves.reshape(len(self.moves), -1), 0, 0.0, axis=0).T.copy()
+        return np.exp(moves.cumsum(axis=1)) if self.kind == "prices" else moves
 
     def fill(self, out: np.ndarray, rng: np.random.Generator) -> None:
         starts = len(self.moves) - (self.block - 1 if self.scheme == "moving" else 0)
-        with planes(out, self.assets) as moves:
-            fill_blocks(moves, rng, self._by_asset, starts, self.block, self.scheme == "stationary")
-            self._integrate(moves)
+        geometric, compound = self.scheme == "stationary", self.kind == "prices"
+        with planes(out, self.assets) as drawn:
+            drawn[:, :, 0] = np.reshape(self.start, (-1, 1))
+            fill_blocks(
+                drawn, rng, self._table, starts=starts, block=self.block, geometric=geometric, compound=compound
+            )
+            if not compound:
+                self._integrate(drawn)
 
     def _rows(self) -> list[Row]:
         return [

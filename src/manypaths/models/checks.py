@@ -148,24 +148,28 @@ class _Scale:
     below: np.ndarray  # the history's unit of distance on each side
     above: np.ndarray
     distances: np.ndarray
+    values: np.ndarray
 
     @classmethod
     def of(cls, pieces: tuple[Measure, ...]) -> "_Scale":
         first, values = pieces[0], np.concatenate([piece.values for piece in pieces])
         if first.positive:
-            values = np.log(np.maximum(values, 1e-6 * values.max() + 1e-300))
+            values = np.log(np.maximum(values, 1e-12 * values.max(axis=0) + 1e-300))
         # Clustered volatility alone makes autocorrelations noisier. That is not memory in the mean.
         noise = np.concatenate([np.ones_like(p.values) if p.noise is None else p.noise for p in pieces])
         centre = np.median(values, axis=0)
         gaps = (values - centre) / noise
         rounding = 1e-9 * np.abs(values).max(axis=0) + 1e-300
         below, above = np.maximum(np.quantile(gaps, [0.05, 0.95], axis=0) * [[-1], [1]], rounding)
-        return cls(first, centre, below * noise[0], above * noise[0], np.maximum(-gaps / below, gaps / above))
+        return cls(first, centre, below * noise[0], above * noise[0], np.maximum(-gaps / below, gaps / above), values)
 
     def check(self, limit: float, history: Market) -> Check:
         found, column = self.measure, int(self.distances[0].argmax())
         figures = self.centre[column] + limit * np.array([-self.below[column], 0, self.above[column]])
-        figures = np.array([found.values[0, column], *(np.exp(figures.clip(max=700)) if found.positive else figures)])
+        seen = self.values[:, column]
+        figures = np.array([seen[0], *figures.clip(seen.min(), seen.max())])
+        if found.positive:
+            figures = np.exp(figures)
         if found.group == "drawdown" and history.kind == "prices":
             figures = -np.expm1(-figures)
         names = [repr(name) for name in history.names]

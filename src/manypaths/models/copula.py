@@ -1,22 +1,21 @@
 """Several assets, each with its own dynamics, whose shocks are joined by a Gaussian or Student-t copula."""
 
 import math
-from collections.abc import Hashable
 from dataclasses import KW_ONLY, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from manypaths.core.errors import InputError, ModelMismatch, one_of, real_number
 from manypaths.core.market import Market
 from manypaths.core.result import result
 from manypaths.models import garch
 from manypaths.models.base import Model, Row, history_for
-from manypaths.models.dependence import fit_dependence, kernel_smoothed
+from manypaths.models.dependence import fit_dependence, kernel_smoothed, nearest_correlation
 from manypaths.models.draws import fill_normal
 from manypaths.models.dynamics import additive, series_name
+from manypaths.models.measures import correlations
 from manypaths.models.ou import OU
 from manypaths.models.parameters import cholesky, correlation_matrix
 from manypaths.models.recursions import correlate, planes
@@ -26,6 +25,8 @@ from manypaths.models.walks import GBM, RandomWalk, correlation_rows
 
 _JOINABLE = (garch.GARCH, OU, GBM, RandomWalk)
 _CLUSTER_T = 2.5
+_MATCHING_VALUES, _MATCHING_ROUNDS = 500_000, 2
+_NEAR_ONE = 0.999999
 
 
 @result
@@ -85,17 +86,19 @@ class Copula(Model):
                 f"{len(market):,} rows cannot settle the correlations of {market.assets:,} assets. Pass over two rows "
                 "for each asset, or use BlockBootstrap."
             )
-        models, shocks, notes = [], [], list(market.notes)
-        for asset, name in enumerate(market.names):
+        models, shocks = [], []
+        for asset, column in enumerate(market.values.T):
             try:
-                model, z = _fit_asset(_column(market, asset, name), dynamics)
+                model, z = _fit_asset(
+                    Market(column, kind=market.kind, periods_per_year=market.periods_per_year), dynamics
+                )
             except ModelMismatch as error:
                 raise ModelMismatch(f"In {series_name(market, asset)}: {error}") from None
             models.append(replace(model, residuals=kernel_smoothed(z)) if marginals == "kernel" else model)
             shocks.append(z)
-            notes += model.notes
         correlation, df = fit_dependence(np.array(shocks), student=family == "t")
-        return cls(models, correlation, df=df, history=market, notes=tuple(notes))
+        notes = (*market.notes, *_gathered_notes(models, market))
+        return _matched(cls(models, correlation, df=df, history=market, notes=notes), market)
 
     @property
     def kind(self) -> str:
@@ -133,34 +136,60 @@ class Copula(Model):
         ]
 
 
-def _column(market: Market, asset: int, name: Hashable) -> Market:
-    series = pd.Series(market.values[:, asset], name=str(name))
-    return Market(series, kind=market.kind, periods_per_year=market.periods_per_year)
-
-
 def _fit_asset(market: Market, dynamics: str) -> tuple[Any, np.ndarray]:
     """One asset's model, and its shocks in time order."""
-    x, auto = additive(market)[:, 0], dynamics == "auto"
+    if dynamics == "garch":
+        return garch.fit_garch(market, "resampled", None)
+    x = additive(market)[:, 0]
     model: Any = (GBM if market.kind == "prices" else RandomWalk).fit(market)
-    shocks = np.diff(x)
-    if dynamics == "ou" or (auto and market.kind == "levels"):
+    shocks, notes = np.diff(x), ("Paths do not revert to a mean.",) * (market.kind == "levels")
+    reverts = dynamics == "auto" and market.kind == "levels" and fit_reversion(x).shown_at()
+    if reverts or dynamics == "ou":
         try:
             model = OU.fit(market)
-            shocks = x[1:] - math.exp(-model.kappa) * x[:-1]
+            shocks, notes = x[1:] - math.exp(-model.kappa) * x[:-1], model.notes
         except ModelMismatch:
-            if not auto:
+            if dynamics == "ou":
                 raise
-            if fit_reversion(x).shown_at():  # too fast for an OU speed
-                dynamics = "garch"
-            model = replace(model, notes=(f"Paths of {series_name(market, 0)} do not revert: it is not shown to.",))
-    if dynamics == "garch" or (auto and len(x) >= garch.MIN_ROWS and (_clusters(shocks) or echo_of(shocks))):
+    # Reversion that is too fast for an OU speed leaves an echo in the changes, and so goes to GARCH.
+    if dynamics == "auto" and len(x) >= garch.MIN_ROWS and (_clusters(shocks) or echo_of(shocks)):
         try:
             return garch.fit_garch(market, "resampled", None)
         except ModelMismatch:
-            if dynamics == "garch":
-                raise
-            model = replace(model, notes=(*model.notes, f"GARCH could not be fitted to {series_name(market, 0)}."))
-    return replace(model, residuals=shocks), shocks
+            notes += ("GARCH could not be fitted, so volatility is constant.",)
+    return replace(model, residuals=shocks, notes=notes), shocks
+
+
+def _gathered_notes(models: list[Any], market: Market) -> list[str]:
+    """Each of the assets' notes once, with the columns that it concerns."""
+    columns: dict[str, list[str]] = {}
+    for model, name in zip(models, market.names, strict=True):
+        for note in model.notes:
+            columns.setdefault(note, []).append(repr(name))
+    return [f"For {', '.join(names)}: {note}" for note, names in columns.items()]
+
+
+def _matched(model: Copula, market: Market) -> Copula:
+    """Move the copula's correlation until the paths have the history's, if they clearly do not.
+
+    Real volatilities rise together more than those of joined GARCH models, whose paths would overstate diversification.
+    """
+    paths = min(max(_MATCHING_VALUES // market.values.size, 8), 64)
+
+    def angles(values: np.ndarray) -> np.ndarray:
+        moves = np.diff(np.log(values) if market.kind == "prices" else values, axis=1)
+        return np.arctanh(correlations(moves.transpose(0, 2, 1)).clip(-_NEAR_ONE, _NEAR_ONE))
+
+    wanted, matched = angles(market.values[None])[0], model
+    for _ in range(_MATCHING_ROUNDS):
+        drawn = angles(matched.simulate(paths=paths))
+        gap = wanted - drawn.mean(axis=0)
+        if matched is model and (gap**2).mean() <= 2 * drawn.var(axis=0, ddof=1).mean():
+            return model
+        moved = np.tanh(np.arctanh(matched.correlation.clip(-_NEAR_ONE, _NEAR_ONE)) + gap)
+        matched = replace(model, correlation=nearest_correlation(moved))
+    note = "Moved the copula's correlations from those of the shocks, so that the paths' own match the history's."
+    return replace(matched, notes=(*model.notes, note))
 
 
 def _clusters(shocks: np.ndarray) -> bool:

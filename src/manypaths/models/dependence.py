@@ -40,8 +40,7 @@ def _profile(scores: np.ndarray, correlation: np.ndarray, df: float) -> tuple[fl
     x, assets = scores.copy(), len(scores)
     normal_to_t(x, df)
     for _ in range(4):
-        scatter = (x / (df + _distances(x, cholesky(correlation)))) @ x.T
-        correlation = scatter / np.sqrt(np.outer(np.diag(scatter), np.diag(scatter)))
+        correlation = _unit_diagonal((x / (df + _distances(x, cholesky(correlation)))) @ x.T)
     factor = cholesky(correlation)
     constant = math.lgamma((df + assets) / 2) + (assets - 1) * math.lgamma(df / 2) - assets * math.lgamma((df + 1) / 2)
     joint = -(df + assets) / 2 * np.log1p(_distances(x, factor) / df).mean() - np.log(np.diag(factor)).sum()
@@ -50,6 +49,16 @@ def _profile(scores: np.ndarray, correlation: np.ndarray, df: float) -> tuple[fl
 
 def _distances(x: np.ndarray, factor: np.ndarray) -> np.ndarray:
     return np.square(np.linalg.inv(factor) @ x).sum(axis=0)
+
+
+def nearest_correlation(matrix: np.ndarray) -> np.ndarray:
+    """A valid correlation matrix close to a symmetric one."""
+    values, vectors = np.linalg.eigh(matrix)
+    return _unit_diagonal((vectors * values.clip(1e-8)) @ vectors.T)
+
+
+def _unit_diagonal(scatter: np.ndarray) -> np.ndarray:
+    return scatter / np.sqrt(np.outer(np.diag(scatter), np.diag(scatter)))
 
 
 def kernel_smoothed(shocks: np.ndarray) -> np.ndarray:

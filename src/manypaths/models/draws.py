@@ -8,6 +8,7 @@ from manypaths.core.jit import kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _UNIT = 2.0**-53
+_PRICE_LIMIT = 1e150  # keeps a price positive and finite
 _TAIL, _AREA = 3.6541528853610088, 0.004928673233974658  # Marsaglia and Tsang's ziggurat of 256 equal layers
 
 
@@ -32,14 +33,29 @@ def fill_normal(out: np.ndarray, rng: np.random.Generator) -> None:
     _normals(_seed(rng), out.reshape(-1))
 
 
-def walk_chain(states: np.ndarray, rng: np.random.Generator, initial: np.ndarray, transitions: np.ndarray) -> None:
-    """Fill uint32 (paths, steps) with the states of a Markov chain.
+class Chain:
+    """Draws the states of a Markov chain.
 
     `transitions` has a row for each context: the last few states, read as the digits of one number. `initial` draws
-    the context, whose last state fills step 0.
+    the first context, whose last state fills step 0.
     """
-    contexts = np.searchsorted(_cumulative(initial), rng.random(len(states)), side="right")
-    _walk(_seed(rng), contexts, _cumulative(transitions), states)
+
+    kind = "labels"
+
+    def __init__(self, initial: np.ndarray, transitions: np.ndarray) -> None:
+        self.initial = initial
+        self._first = _cumulative(initial)
+        self._thresholds = (_cumulative(transitions) * 2.0**32).round().astype(np.uint64)
+
+    def fill(self, out: np.ndarray, rng: np.random.Generator) -> None:
+        """Fill (paths, steps), in place if it holds 32-bit integers."""
+        direct = out.dtype in (np.int32, np.uint32)
+        states = out.view(np.uint32) if direct else np.empty(out.shape, np.uint32)
+        contexts = self._first.searchsorted(rng.random(len(states)), side="right")
+        _words(_seed(rng), states.reshape(-1))
+        _walk(contexts.astype(np.uint64), self._thresholds, states)
+        if not direct:
+            out[:] = states
 
 
 def _cumulative(probabilities: np.ndarray) -> np.ndarray:
@@ -56,10 +72,20 @@ def fill_members(
 
 
 def fill_blocks(
-    planes: np.ndarray, rng: np.random.Generator, moves: np.ndarray, starts: int, block: int, geometric: bool
+    planes: np.ndarray,
+    rng: np.random.Generator,
+    table: np.ndarray,
+    *,
+    starts: int,
+    block: int,
+    geometric: bool,
+    compound: bool,
 ) -> None:
-    """Fill (assets, paths, steps) from step 1 with blocks of (assets, periods), the same blocks for every asset."""
-    _blocks(_seed(rng), moves, starts, block, geometric, planes)
+    """Fill (assets, paths, steps) from step 1 with the same blocks of every row of `table`, less its first column.
+
+    With `compound` the rows are prices, and each block is scaled to carry on from the step before it.
+    """
+    _blocks(_seed(rng), table, starts, block, geometric, compound, planes)
 
 
 @kernel(inline="always")
@@ -106,28 +132,41 @@ def _normal_at_edge(bits: np.uint64) -> float:
 
 
 @kernel
-def _walk(state: np.uint64, contexts: np.ndarray, cumulative: np.ndarray, out: np.ndarray) -> None:
-    rows, count = cumulative.shape
-    shifted = np.empty(rows, np.uint32)
-    for context in range(rows):
-        shifted[context] = context * count % rows
+def _words(state: np.uint64, out: np.ndarray) -> None:
+    """Fill uint32 with random bits."""
+    for i in range(len(out) // 2):
+        bits = _bits(state + np.uint64(i + 1) * _GOLDEN)
+        out[2 * i], out[2 * i + 1] = bits, bits >> np.uint64(32)
+    out[-1] = _bits(state)
+
+
+@kernel
+def _walk(contexts: np.ndarray, thresholds: np.ndarray, out: np.ndarray) -> None:
+    """Replace random words with states: a word's state is the number of its context's thresholds that it reaches."""
+    rows, count = thresholds.shape
+    flat, width, one = thresholds.reshape(-1), np.uint64(count), np.uint64(1)
+    shifted = np.empty(rows * count, np.uint64)  # where the row that follows each (context, state) begins
+    for cell in range(len(shifted)):
+        shifted[cell] = cell % rows * count
     last = len(out) - 1
-    # Two paths at a time, so that one's table look-up overlaps the other's.
-    for path in range(0, last + 1, 2):
-        one, two = out[path], out[min(path + 1, last)]
-        a, b = np.uint64(contexts[path]), np.uint64(contexts[min(path + 1, last)])
-        one[0], two[0] = np.int64(a) % count, np.int64(b) % count
-        for t in range(1, len(one)):
-            state += _GOLDEN + _GOLDEN
-            u, v = _uniform(state - _GOLDEN), _uniform(state)
-            i = j = np.uint64(0)
-            k = np.uint64(0)
-            while k < np.uint64(count - 1):
-                i += np.uint64(u >= cumulative[a, k])
-                j += np.uint64(v >= cumulative[b, k])
-                k += np.uint64(1)
-            one[np.uint64(t)], two[np.uint64(t)] = i, j
-            a, b = shifted[a] + i, shifted[b] + j
+    # Four paths at a time, so that their look-ups overlap. Past the end the last path repeats, with the same result.
+    for path in range(0, last + 1, 4):
+        lanes = (path, min(path + 1, last), min(path + 2, last), min(path + 3, last))
+        p, q, r, s = out[lanes[0]], out[lanes[1]], out[lanes[2]], out[lanes[3]]
+        a, b, c, d = contexts[lanes[0]], contexts[lanes[1]], contexts[lanes[2]], contexts[lanes[3]]
+        p[0], q[0], r[0], s[0] = a % width, b % width, c % width, d % width
+        a, b, c, d = a * width, b * width, c * width, d * width
+        for step in range(1, len(p)):
+            t = np.uint64(step)
+            i = j = m = n = k = np.uint64(0)
+            while k < width - one:
+                i += np.uint64(p[t] >= flat[a + k])
+                j += np.uint64(q[t] >= flat[b + k])
+                m += np.uint64(r[t] >= flat[c + k])
+                n += np.uint64(s[t] >= flat[d + k])
+                k += one
+            p[t], q[t], r[t], s[t] = i, j, m, n
+            a, b, c, d = shifted[a + i], shifted[b + j], shifted[c + m], shifted[d + n]
 
 
 @kernel
@@ -139,20 +178,26 @@ def _pick(state: np.uint64, states: np.ndarray, members: np.ndarray, edges: np.n
 
 
 @kernel
-def _blocks(state: np.uint64, moves: np.ndarray, starts: int, block: int, geometric: bool, out: np.ndarray) -> None:
+def _blocks(
+    state: np.uint64, table: np.ndarray, starts: int, block: int, geometric: bool, compound: bool, out: np.ndarray
+) -> None:
     assets, paths, steps = out.shape
-    periods = moves.shape[1]
+    periods = table.shape[1] - 1
     spread = 1 / math.log1p(-1 / block) if block > 1 else 0.0
-    for path in range(paths):
-        t = 1
-        while t < steps:
-            state += _GOLDEN + _GOLDEN
-            source = int(_uniform(state) * starts)
-            length = 1 + int(math.log(1 - _uniform(state - _GOLDEN)) * spread) if geometric else block
-            end = min(steps, t + length)
-            while t < end:
-                run = min(end - t, periods - source)
-                for asset in range(assets):
+    origin = state
+    for asset in range(assets):
+        state, values = origin, table[asset]
+        for path in range(paths):
+            t, row = 1, out[asset, path]
+            level = row[0]
+            while t < steps:
+                state += _GOLDEN + _GOLDEN
+                source = int(_uniform(state) * starts)
+                length = 1 + int(math.log(1 - _uniform(state - _GOLDEN)) * spread) if geometric else block
+                end = min(steps, t + length)
+                while t < end:
+                    run = min(end - t, periods - source)
+                    scale = min(max(level, 1 / _PRICE_LIMIT), _PRICE_LIMIT) / values[source] if compound else 1.0
                     for k in range(run):
-                        out[asset, path, np.uint64(t + k)] = moves[asset, np.uint64(source + k)]
-                t, source = t + run, 0
+                        row[np.uint64(t + k)] = scale * values[np.uint64(source + 1 + k)]
+                    t, source, level = t + run, 0, scale * values[source + run]

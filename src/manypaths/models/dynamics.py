@@ -88,5 +88,4 @@ def refuse_steady(innovations: np.ndarray, market: Market) -> None:
 
 
 def series_name(market: Market, asset: int) -> str:
-    name = market.names[asset]
-    return "the series" if market.assets == 1 and not isinstance(name, str) else f"column {name!r}"
+    return "the series" if market.assets == 1 else f"column {market.names[asset]!r}"

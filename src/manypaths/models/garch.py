@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -10,16 +10,18 @@ import numpy as np
 
 from manypaths.core.errors import InputError, ModelMismatch, one_of, real_number
 from manypaths.core.market import Market
+from manypaths.core.random import stream
 from manypaths.core.result import result
 from manypaths.models.base import Row, history_for
 from manypaths.models.draws import fill_normal
-from manypaths.models.dynamics import Driven, series_name, split
+from manypaths.models.dynamics import Driven, split
 from manypaths.models.recursions import cluster, planes
 from manypaths.models.reversion import echo_of
 from manypaths.models.shocks import LAWS, apply_law, checked_law, describe_law
 
 MIN_ROWS = 100
-_VARIANCE_BAND = (0.9, 1.25)  # long-run over sample variance; tighter below, where it would flatter a Sharpe
+_VARIANCE_BAND = (0.9, 1.25)  # a median path's over the history's; tighter below, where it would flatter a Sharpe
+_TRIAL_VALUES = 400_000
 _MOST_PERSISTENT = 0.998  # beyond it, the variance of most paths withers while a few explode
 _FEWEST_DF = 2.5
 
@@ -112,9 +114,12 @@ class GARCH(Driven):
 
     def _drive(self, z: np.ndarray, rng: np.random.Generator) -> None:
         """Turn standard normal draws into paths, in place."""
+        self._cluster(z)
+        self._integrate(z[None], self.mu)
+
+    def _cluster(self, z: np.ndarray) -> None:
         apply_law(z, self.df, self.residuals)
         cluster(z, self.omega / (1 - self.persistence), self.omega, self.alpha, self.gamma, self.beta, self.echo)
-        self._integrate(z[None], self.mu)
 
     def _rows(self) -> list[Row]:
         return [
@@ -142,11 +147,11 @@ def fit_garch(market: Market, shocks: str, asymmetric: bool | None) -> tuple[GAR
     centred[1:] -= echo * centred[:-1]
     scale = centred.std()  # the optimiser needs numbers near 1
     fits = [estimate(centred / scale, gjr, shocks == "t") for gjr in (False, True) if asymmetric in (None, gjr)]
-    fits = [fit for fit in fits if not fit.convergence_flag and math.isfinite(fit.loglikelihood)]
+    steady = -len(moves) * (math.log(2 * math.pi) + 1) / 2  # the log-likelihood of a constant variance
+    fits = [fit for fit in fits if fit.loglikelihood > steady - 1]
     if not fits:
         raise ModelMismatch(
-            f"The GARCH likelihood of {series_name(market, 0)} has no clear maximum. Look for stale prices or a bad "
-            "tick, or use BlockBootstrap."
+            "The GARCH likelihood has no clear maximum. Look for stale prices or a bad tick, or use BlockBootstrap."
         )
     best = min(fits, key=lambda fit: fit.bic)
     found, z = best.params, np.asarray(best.std_resid)
@@ -154,19 +159,27 @@ def fit_garch(market: Market, shocks: str, asymmetric: bool | None) -> tuple[GAR
     alpha = max(found["alpha[1]"], 0.0)
     gamma = max(found.get("gamma[1]", 0.0), -alpha)
     reaction = alpha + gamma * _downside(law["residuals"])
-    omega, beta, shrink = found["omega"], max(found["beta[1]"], 0.0), 1.0
-    gap = 1 - reaction - beta
-    if gap < 1 - _MOST_PERSISTENT or not _VARIANCE_BAND[0] <= omega / gap <= _VARIANCE_BAND[1]:
-        # Only ever lower the persistence: the variance then keeps the floor that was estimated for it.
-        omega = min(max(omega, gap, 1 - _MOST_PERSISTENT), 1.0)
-        shrink = (1 - omega) / (1 - gap) if gap < 1 else 0.0
-        fields["notes"] += (
-            f"The estimates for {series_name(market, 0)} (persistence {1 - gap:.4f}) would not keep the history's "
-            f"variance. Set the long-run variance to it, at persistence {1 - omega:.4f}.",
-        )
+    omega, beta, shrink = max(found["omega"], 1e-6), max(found["beta[1]"], 0.0), 1.0
+    if reaction + beta > _MOST_PERSISTENT:
+        persistence = min(max(1 - omega, 0.0), _MOST_PERSISTENT)
+        shrink = persistence / (reaction + beta)
+        fields["notes"] += ("The estimated variance barely settles to a long-run level, so persistence was lowered.",)
     alpha, beta, gamma = alpha * shrink, beta * shrink, gamma * shrink
     # The likelihood's own mean favours calm periods, and can be several times what the history earned.
-    return GARCH(omega * scale**2, alpha, beta, gamma=gamma, mu=drift, echo=echo, **law, **fields), z
+    model = GARCH(omega * scale**2, alpha, beta, gamma=gamma, mu=drift, echo=echo, **law, **fields)
+    ratio = _typical_variance(model, len(moves)) / moves.var()
+    if not _VARIANCE_BAND[0] <= ratio <= _VARIANCE_BAND[1]:
+        note = "Scaled omega, so that the median path has the history's variance."
+        model = replace(model, omega=model.omega / ratio, notes=(*model.notes, note))
+    return model, z
+
+
+def _typical_variance(model: GARCH, periods: int) -> float:
+    """That of the median path. A few explosive paths can carry the long-run variance and leave the rest too calm."""
+    z = np.empty((min(max(_TRIAL_VALUES // periods, 15), 255), periods + 1))
+    fill_normal(z, stream(0, "typical variance"))
+    model._cluster(z)
+    return float(np.median(z[:, 1:].var(axis=1)))
 
 
 def estimate(moves: np.ndarray, asymmetric: bool = False, student: bool = False) -> Any:
@@ -177,7 +190,10 @@ def estimate(moves: np.ndarray, asymmetric: bool = False, student: bool = False)
         warnings.simplefilter("ignore")
         law = StudentsT() if student else Normal()
         model = ConstantMean(moves, volatility=_process()(o=int(asymmetric)), distribution=law, rescale=False)
-        return model.fit(disp="off", show_warning=False, tol=1e-9, options={"maxiter": 300})
+        fits = [model.fit(disp="off", show_warning=False, tol=1e-9, options={"maxiter": 300})]
+        if fits[0].convergence_flag:  # at a boundary the line search can stall short of so fine a tolerance
+            fits.append(model.fit(disp="off", show_warning=False, tol=1e-4))
+        return max(fits, key=lambda fit: np.nan_to_num(fit.loglikelihood, nan=-math.inf))
 
 
 @cache

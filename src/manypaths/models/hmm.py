@@ -13,7 +13,7 @@ from manypaths.core.result import result
 from manypaths.core.table import frozen
 from manypaths.models.base import Row, history_for
 from manypaths.models.baum_welch import decode, estimate, log_likelihood
-from manypaths.models.draws import fill_normal, walk_chain
+from manypaths.models.draws import Chain, fill_normal
 from manypaths.models.dynamics import Driven, additive, split
 from manypaths.models.parameters import array, initial_law, probabilities
 from manypaths.models.recursions import planes, switch
@@ -112,7 +112,7 @@ class HMM(Driven):
         market = self._market(market)
         x = additive(market)[:, 0]
         moves = np.diff(x) - self.reversion * (self.level - x[:-1])
-        return moves, *(np.array(part) for part in (self._initial, self.transitions, self.mu, self.sigma))
+        return moves, *(np.array(part) for part in (self._chain.initial, self.transitions, self.mu, self.sigma))
 
     def _market(self, market: Any) -> Any:
         if market is None and self.history is None:
@@ -123,13 +123,13 @@ class HMM(Driven):
         return market
 
     @cached_property
-    def _initial(self) -> np.ndarray:
-        return initial_law(self.initial, self.transitions)
+    def _chain(self) -> Chain:
+        return Chain(initial_law(self.initial, self.transitions), self.transitions)
 
     def fill(self, out: np.ndarray, rng: np.random.Generator) -> None:
         with planes(out, 1) as z:
             states = np.empty(z.shape[1:], np.uint32)
-            walk_chain(states, rng, self._initial, self.transitions)
+            self._chain.fill(states, rng)
             fill_normal(z, rng)
             switch(z.reshape(-1), states.reshape(-1), self.mu, self.sigma)
             self._integrate(z)

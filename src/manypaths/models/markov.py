@@ -1,7 +1,7 @@
 """Markov chains of any order, on labels or on bucketed moves."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from manypaths.core.market import Market
 from manypaths.core.paths import PathSource, steps_for
 from manypaths.core.result import result
 from manypaths.models.base import Row, history_for
-from manypaths.models.draws import fill_members, walk_chain
+from manypaths.models.draws import Chain, fill_members
 from manypaths.models.dynamics import Driven, split
 from manypaths.models.parameters import array, initial_law, probabilities
 from manypaths.models.recursions import planes
@@ -77,6 +77,8 @@ class MarkovChain(Driven):
             for sample in moves:
                 sample.flags.writeable = False
         initial = None if self.initial is None else initial_law(self.initial, transitions)
+        if self.kind == "labels":  # a chain of labels that has just been given moves
+            vars(self)["kind"] = "prices"
         dynamics = {"kind": "labels"} if moves is None else self._dynamics(1)
         self._settle(transitions=transitions, initial=initial, labels=labels, moves=moves, **dynamics)
 
@@ -112,11 +114,11 @@ class MarkovChain(Driven):
         Paths start from the sequence's own frequencies. A context that is never left borrows from a shorter one.
         """
         order = whole_number("order", order, 1, _MOST_ORDER)
-        codes, labels = _encode(sequence, labels)
+        codes, labels, notes = _encode(sequence, labels)
         seen, periods = len(np.unique(codes)), len(codes)
         if seen < 2:
             raise ModelMismatch("The sequence never changes state, so it has no chain to fit. Pass a longer one.")
-        notes = [f"State {labels[code]!r} never occurs." for code in np.setdiff1d(range(len(labels)), codes)]
+        notes += [f"State {labels[code]!r} never occurs." for code in np.setdiff1d(range(len(labels)), codes)]
         if order > 1 or len(labels) ** 2 > max(periods, 100):
             _refuse_order(len(labels), order, periods - order, "states")
         elif periods <= _needed(seen, 1):
@@ -130,8 +132,8 @@ class MarkovChain(Driven):
         return round(math.log(*self.transitions.shape))
 
     @cached_property
-    def _initial(self) -> np.ndarray:
-        return initial_law(self.initial, self.transitions)
+    def _chain(self) -> Chain:
+        return Chain(initial_law(self.initial, self.transitions), self.transitions)
 
     @cached_property
     def _members(self) -> tuple[np.ndarray, np.ndarray]:
@@ -145,7 +147,7 @@ class MarkovChain(Driven):
             )
         with planes(out, 1) as moves:
             states = np.empty(moves.shape[1:], np.uint32)
-            walk_chain(states, rng, self._initial, self.transitions)
+            self._chain.fill(states, rng)
             fill_members(moves, rng, states, *self._members)
             self._integrate(moves)
 
@@ -162,7 +164,7 @@ class MarkovChain(Driven):
         if self.moves is not None:
             return super().simulate(paths=paths, steps=steps, seed=seed, workers=workers, executor=executor)
         steps = steps_for(self, self.periods if steps is None else steps)
-        source = PathSource(_Codes(self._initial, self.transitions), paths, steps, seed)
+        source = PathSource(self._chain, paths, steps, seed)
         codes = draw_all(source, Runner(executor, workers), np.int32)
         return codes if self.labels is None else pd.Index(self.labels, tupleize_cols=False).to_numpy()[codes]
 
@@ -176,22 +178,6 @@ class MarkovChain(Driven):
             return [*rows, ("labels", [repr(name) for name in names], "")]
         means = [float(sample.mean()) for sample in self.moves]
         return [*rows, ("mean move", means, f"{self._unit} per period, by state"), *self._dynamics_rows()]
-
-
-@dataclass(frozen=True)
-class _Codes:
-    """A chain's state numbers, drawn in the same batches as any model's paths."""
-
-    initial: np.ndarray
-    transitions: np.ndarray
-    kind: str = "labels"
-
-    def fill(self, out: np.ndarray, rng: np.random.Generator) -> None:
-        direct = out.dtype == np.int32
-        states = out.view(np.uint32) if direct else np.empty(out.shape, np.uint32)
-        walk_chain(states, rng, self.initial, self.transitions)
-        if not direct:
-            out[:] = states
 
 
 def _per_state(name: str, value: Any, count: int) -> tuple[Any, ...] | None:
@@ -218,19 +204,23 @@ def _holds_labels(data: Any) -> bool:
     if series is None or series.empty:
         return False
     held = pd.api.types.infer_dtype(series)
-    if held == "integer":  # prices in whole ticks visit far more values than this
+    if held == "integer" or (held == "floating" and (series.dropna() % 1 == 0).all()):
+        # Prices in whole ticks visit far more values than this
         return series.nunique() ** 2 * _PER_PARAMETER <= max(len(series), 50)
     if held == "string":
         return bool(pd.to_numeric(series, errors="coerce").isna().all())
     return held in ("categorical", "boolean")
 
 
-def _encode(sequence: Any, labels: Any) -> tuple[np.ndarray, tuple[Any, ...]]:
+def _encode(sequence: Any, labels: Any) -> tuple[np.ndarray, tuple[Any, ...], list[str]]:
     series = _as_series(sequence)
     if series is None:
         raise InputError("Pass the labels as one list, array or series, oldest first.")
     for row in np.flatnonzero(series.isna())[:1]:
         raise InputError(f"The label in row {row} is missing. Drop the row, or give gaps a label of their own.")
+    notes = []
+    if isinstance(series.index, pd.DatetimeIndex) and not series.index.is_monotonic_increasing:
+        series, notes = series.sort_index(kind="stable"), ["Sorted the labels by date, oldest first."]
     try:
         states = pd.Categorical(series).categories if labels is None else pd.Index(list(labels)).unique()
         codes = states.get_indexer(series)
@@ -238,7 +228,7 @@ def _encode(sequence: Any, labels: Any) -> tuple[np.ndarray, tuple[Any, ...]]:
         raise InputError("Labels must be text or numbers, one for each period; labels= is a list of them.") from None
     for row in np.flatnonzero(codes < 0)[:1]:
         raise InputError(f"Row {row} holds {series.iloc[row]!r}, which labels does not list. Add it there.")
-    return codes.astype(np.int64), tuple(states.tolist())
+    return codes.astype(np.int64), tuple(states.tolist()), notes
 
 
 def _bucket(moves: np.ndarray, buckets: int) -> np.ndarray:

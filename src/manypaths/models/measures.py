@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from manypaths.core.jit import REORDER, kernel
+from manypaths.models.reversion import CLIP
 
 CRASH = 0.05  # an asset crashes on this share of its worst periods
 _MOST_PAIRED = 50  # assets; past it the pairs are too many to keep for every path
@@ -30,7 +31,7 @@ def measure(paths: np.ndarray, kind: str, spans: list[int]) -> list[Measure]:
     if kind == "prices":
         np.log(series, out=series)
     table = np.empty((*series.shape[:2], _FIXED + 2 * (len(spans) + 1)))
-    _describe(series.reshape(-1, series.shape[2]), np.array([2, *spans]), table.reshape(-1, table.shape[2]))
+    _describe(series.reshape(-1, series.shape[2]), np.array([2, *spans]), CLIP, table.reshape(-1, table.shape[2]))
     mean, variance, skewness, kurtosis, worst, fast, slow, drawdown, *rest = np.moveaxis(table, 2, 0)
     ratios, noises = rest[::2], rest[1::2]
     return [
@@ -38,7 +39,7 @@ def measure(paths: np.ndarray, kind: str, spans: list[int]) -> list[Measure]:
         Measure("variance", "moments", variance, positive=True),
         Measure("skewness", "moments", skewness),
         Measure("kurtosis", "tails", kurtosis, positive=True),
-        Measure("worst move, in deviations", "tails", worst),
+        Measure("worst move in deviations", "tails", worst),
         Measure("autocorrelation at lag 1", "memory", ratios[0] - 1, noise=noises[0]),
         *(
             Measure(f"variance ratio at {span} periods", "memory", ratio, positive=True, noise=noise)
@@ -77,9 +78,9 @@ def joint_crashes(moves: np.ndarray) -> np.ndarray:
 
 
 @kernel(fastmath=REORDER)
-def _describe(series: np.ndarray, spans: np.ndarray, table: np.ndarray) -> None:
+def _describe(series: np.ndarray, spans: np.ndarray, clip: float, table: np.ndarray) -> None:
     n = series.shape[1] - 1
-    z, squares, once, twice = np.empty(n), np.empty(n), np.empty(n + 1), np.empty(n + 2)
+    z, squares = np.empty(n), np.empty(n)
     for row in range(len(series)):
         x, out = series[row], table[row]
         mean, scatter = (x[n] - x[0]) / n, 0.0
@@ -94,25 +95,39 @@ def _describe(series: np.ndarray, spans: np.ndarray, table: np.ndarray) -> None:
             third += z[t] * z[t] * z[t]
             fourth += squares[t] * squares[t]
         peak, drawdown, worst = x[0], 0.0, 0.0
-        fast = slow = recent = once[0] = twice[0] = twice[1] = 0.0
+        fast = slow = recent = 0.0
         for t in range(n):
             peak = max(peak, x[t + 1])
             drawdown, worst = max(drawdown, peak - x[t + 1]), min(worst, z[t])
             fast += squares[t] * squares[t - 1] if t else 0.0
             slow += squares[t] * recent
             recent += squares[t] - (squares[t - _SLOW_LAGS] if t >= _SLOW_LAGS else 0.0)
-            once[t + 1] = once[t] + z[t]
-            twice[t + 2] = twice[t + 1] + once[t + 1]
         spread = max(fourth, 1e-9)
         out[0], out[1], out[2], out[3], out[4] = mean, scatter / (n - 1), third / n, fourth / n + 1, worst
         out[5], out[6], out[7] = fast / spread, slow / spread / _SLOW_LAGS, drawdown
-        for k, span in enumerate(spans):
-            # Lo and MacKinlay's ratio is 1 + 2 mean(z past), where `past` weighs lag j by 1 - j / span.
-            cross = plain = weighted = 0.0
-            for t in range(n):
-                past = once[t] - (twice[t + 1] - twice[max(t + 1 - span, 0)]) / span
-                cross += z[t] * past
-                plain += past * past
-                weighted += past * past * z[t] * z[t]
-            out[_FIXED + 2 * k] = 1 + 2 * cross / n
-            out[_FIXED + 2 * k + 1] = math.sqrt(weighted / plain) if weighted > 0 else 1.0
+        _variance_ratios(z, spans, clip, out[_FIXED:])
+
+
+@kernel(fastmath=REORDER)
+def _variance_ratios(z: np.ndarray, spans: np.ndarray, clip: float, out: np.ndarray) -> None:
+    """For each span, the ratio of standardised moves `z` (which it clips), and then that ratio's noise."""
+    n, total, scatter = len(z), 0.0, 1e-300
+    for t in range(n):
+        z[t] = min(max(z[t], -clip), clip)
+        total += z[t]
+    once, twice = np.zeros(n + 1), np.zeros(n + 2)  # running sums, and theirs
+    for t in range(n):
+        z[t] -= total / n
+        scatter += z[t] * z[t]
+        once[t + 1] = once[t] + z[t]
+        twice[t + 2] = twice[t + 1] + once[t + 1]
+    for k, span in enumerate(spans):
+        # Lo and MacKinlay's ratio is 1 + 2 sum(z past) / sum(z^2), where `past` weighs lag j by 1 - j / span.
+        cross = plain = weighted = 0.0
+        for t in range(n):
+            past = once[t] - (twice[t + 1] - twice[max(t + 1 - span, 0)]) / span
+            cross += z[t] * past
+            plain += past * past
+            weighted += past * past * z[t] * z[t]
+        out[2 * k] = 1 + 2 * cross / scatter
+        out[2 * k + 1] = math.sqrt(weighted / plain * n / scatter) if weighted > 0 else 1.0

@@ -14,7 +14,7 @@ from manypaths.models.draws import fill_normal
 from manypaths.models.dynamics import additive, refuse_steady
 from manypaths.models.parameters import checked_start
 from manypaths.models.recursions import integrate, planes
-from manypaths.models.reversion import MIN_ROWS, SIGNIFICANCE, fit_reversion, kappa_bias, shift_notes
+from manypaths.models.reversion import MIN_ROWS, SIGNIFICANCE, echo_of, fit_reversion, kappa_bias, shift_notes
 from manypaths.models.shocks import apply_law, checked_law, describe_law
 
 
@@ -98,6 +98,11 @@ class OU(Model):
             )
         in_logs = market.kind == "prices"
         notes = [*market.notes, f"A unit root is rejected (p = {fit.p_value:.2g}).", *shift_notes(x, "the series")]
+        if echo := echo_of(fit.residuals):
+            notes.append(
+                f"The residuals have autocorrelation {echo:+.2f}, which OU lacks, so its speed is "
+                f"{'too fast' if echo < 0 else 'too slow'} beyond one period. GARCH and BlockBootstrap keep both."
+            )
         return cls(
             mu=math.exp(fit.level) if in_logs else fit.level,
             kappa=kappa,

@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 SIGNIFICANCE = 0.05
 MIN_ROWS = 30
+CLIP = 5.0  # deviations; memory is measured on clipped moves, or one bad tick would decide it
 _ECHO_T = 2.5
 _SHIFT_T = 4.0  # the largest of all break dates' t-statistics passes this in under 1% of unbroken series
 
@@ -41,7 +42,9 @@ def _with_slope(x: np.ndarray, p_value: float, raw: float) -> Reversion:
 
 def echo_of(moves: np.ndarray) -> float:
     """The lag-1 autocorrelation, or 0 unless it stands clear of its error under changing volatility."""
-    centred = moves - moves.mean()
+    reach = CLIP * moves.std()
+    centred = (moves - moves.mean()).clip(-reach, reach)
+    centred -= centred.mean()
     products = centred[1:] * centred[:-1]
     shown = abs(products.sum()) > _ECHO_T * math.sqrt(products @ products)
     return float(products.sum() / (centred @ centred)) if shown else 0.0
