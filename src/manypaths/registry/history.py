@@ -1,0 +1,116 @@
+"""The runs under one name, and the terms on which they were made."""
+
+import json
+import platform
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+from manypaths import __version__
+from manypaths.core.errors import InputError, one_of, whole_number
+from manypaths.core.result import Verdict, plain
+from manypaths.registry.encoding import from_json
+
+COMMANDS = ("audit", "run", "paper")
+LINKS = ("historical", "synthetic", "stress", "walk_forward", "paper")
+_PACKAGES = ("numpy", "scipy", "pandas", "numba", "arch", "statsmodels")
+
+Run = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The seed and policy to use, and a sentence for every change ever made under the name."""
+
+    seed: int
+    policy: dict[str, Any] | None
+    changes: tuple[str, ...]
+
+
+def runs(db: sqlite3.Connection, strategy: int | None) -> list[Run]:
+    """Oldest first, as plain data."""
+    return [
+        {name: row[name] for name in ("id", "time", "command")}
+        | from_json(row["summary"])
+        | {name: from_json(row[name]) for name in ("seed", "policy", "versions")}
+        | {name: row[name] for name in ("known_trials", "extra_trials", "data_hash", "source_hash")}
+        for row in db.execute("SELECT * FROM run WHERE strategy_id = ? ORDER BY id", (strategy,))
+    ]
+
+
+def declared(history: list[Run]) -> int:
+    """The largest number of extra trials ever declared: a smaller one later cannot take it back."""
+    return max((run["extra_trials"] for run in history), default=0)
+
+
+def summary(command: str, document: Mapping[str, Any]) -> dict[str, Any]:
+    """What listings and the stage need of a result."""
+    statuses = [status.value for status in Verdict]
+    try:
+        links = {} if command == "audit" else {link: document["links"][link]["status"] for link in LINKS}
+        found = {
+            "verdict": one_of("verdict", document["verdict"], statuses[:3]),
+            "trials": whole_number("trials", document["trials"]),
+            "pbo": (document.get("pbo") or {}).get("value"),
+            "links": {link: one_of(f"links.{link}.status", status, statuses) for link, status in links.items()},
+            "hurdle_stated": bool(document.get("hurdle_stated")),
+            "failed_rules": [str(rule) for rule in document.get("failed_rules") or ()],
+            "reasons": [str(reason) for reason in document.get("reasons") or ()],
+        }
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InputError(f"This is not the result of {command!r} ({error!r}). Pass result.to_dict().") from None
+    return plain(found | {name: document.get(name) for name in ("winner", "sharpe", "select", "hurdle")})
+
+
+@cache
+def versions() -> dict[str, str]:
+    """What produced the numbers."""
+    from importlib import metadata
+
+    found = {"manypaths": __version__, "python": platform.python_version()}
+    return found | {name: package.version for name in _PACKAGES for package in metadata.distributions(name=name)}
+
+
+def as_policy(policy: object) -> dict[str, Any] | None:
+    """The policy as it will come back from the file."""
+    try:
+        if policy is None or isinstance(policy, dict):
+            return json.loads(json.dumps(policy, allow_nan=False))
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"policy must be None or a dict of names and finite numbers or text, not {policy!r}.")
+
+
+def terms(history: list[Run], asked: Mapping[str, Any]) -> Terms:
+    """The terms of the next run. What it does not ask for stays as it was."""
+    latest: Run = history[-1] if history else {"seed": 0, "policy": None}
+    coming = latest | {name: value for name, value in asked.items() if value is not None}
+    made = _changes("This run", latest, coming) if history else []
+    return Terms(coming["seed"], coming["policy"], (*changes(history), *made))
+
+
+def changes(history: list[Run]) -> list[str]:
+    """Every recorded change of seed, policy, selection or hurdle."""
+    return [change for before, after in pairwise(history) for change in _changes(f"Run {after['id']}", before, after)]
+
+
+def _changes(who: str, before: Run, after: Run) -> list[str]:
+    found = [
+        f"{who} changed the {word} from {before[name]} to {after[name]}."
+        for name, word in (("seed", "seed"), ("select", "selection"), ("hurdle", "hurdle"))
+        if before[name] != after[name] and None not in (before[name], after[name])
+    ]
+    old, new = before["policy"] or {}, after["policy"] or {}
+    edits = [
+        f"{name} from {_setting(old, name)} to {_setting(new, name)}"
+        for name in old | new
+        if old.get(name, ...) != new.get(name, ...)
+    ]
+    return [*found, f"{who} changed the policy: {'; '.join(edits)}."] if edits else found
+
+
+def _setting(policy: Mapping[str, Any], name: str) -> str:
+    return json.dumps(policy[name]) if name in policy else "its default"
