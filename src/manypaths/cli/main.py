@@ -6,7 +6,7 @@ import traceback
 import typer
 
 from manypaths import __version__
-from manypaths.cli import registry
+from manypaths.cli import registry, simulate
 from manypaths.cli.output import EXIT_BAD_INPUT, EXIT_FAULT, EXIT_INTERRUPTED
 from manypaths.core.errors import InputError
 
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(simulate.simulate)
 app.add_typer(registry.app, name="registry")
 
 

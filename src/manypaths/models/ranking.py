@@ -34,7 +34,7 @@ class Suggestion:
 
     name: str
     reason: str
-    model: Model
+    model: Any
     report: FitReport
 
 
