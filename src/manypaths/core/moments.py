@@ -35,6 +35,9 @@ class Moments:
     def columns(self, which: np.ndarray) -> "Moments":
         return Moments(self.count, *(getattr(self, part.name)[:, which] for part in fields(self)[1:]))
 
+    def blocks(self, which: np.ndarray) -> "Moments":
+        return Moments(*(getattr(self, part.name)[which] for part in fields(self)))
+
     def mean(self) -> np.ndarray:
         return self.total.sum(axis=0) / self.count.sum()
 

@@ -186,7 +186,7 @@ class _Study:
     ) -> None:
         self.values, self.per_year, self.metric, self.labels = values, per_year, metric, labels
         self.seed, self.runner = seed, runner
-        self.splits = _splits(blocks, *values.shape, seed)
+        self.splits = _splits(blocks, len(values), values.shape[1], seed)
         if labels is None:
             self.rows, self.edges = np.arange(len(values)), even_edges(len(values), blocks)
         else:
@@ -231,7 +231,7 @@ class _Study:
             )
         logits = np.log(scored[1] / (trials + 1 - scored[1]))
         return PBOResult(
-            value=np.count_nonzero(logits <= 0) / len(logits),
+            value=float(np.mean(logits <= 0)),
             blocks=self.splits.blocks,
             trials=trials,
             metric=getattr(self.metric, "__name__", "custom") if custom else str(self.metric),
