@@ -1,0 +1,224 @@
+"""The chain: history, synthetic paths, stress and walk-forward. The fifth link, paper trading, comes later."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from manypaths.backtest.engine import Backtest
+from manypaths.core.execution import Runner
+from manypaths.core.market import Market
+from manypaths.core.paths import PathSource
+from manypaths.core.result import Reportable, Result, Verdict, plain, result
+from manypaths.core.trials import Trials
+from manypaths.evaluate import generators, stress
+from manypaths.evaluate.audit import AuditOptions, AuditResult
+from manypaths.evaluate.gate import MIN_PERIODS, Policy, as_policy, chance, combined, status_of
+from manypaths.evaluate.replay import ReplayResult, replay_search, searched
+from manypaths.evaluate.scenarios import Scenario
+from manypaths.evaluate.walkforward import CPCVResult, WalkForwardResult, cpcv, walk_forward
+
+LINKS = ("historical", "synthetic", "stress", "walk_forward", "paper")
+_NEXT = {
+    "replay": "Do not trade it: holding the market would have done as well. Compare it with buy-and-hold.",
+    "synthetic": "Do not trade it: its profit belongs to the one path that history took.",
+    "stress": "Find what protects it in the scenarios that break it, and count each new version as a new trial.",
+    "walk-forward": "Do not trade it: parameters chosen on the past did not earn in the periods that followed.",
+}
+
+
+@result
+class Link(Result):
+    """A link with nothing to show but its status."""
+
+    status: Verdict
+    reason: str
+
+
+@result
+class HistoricalLink(Link):
+    replay: ReplayResult
+    replay_p_value: float  # of what was put forward, allowing for trials that could not be replayed
+    replay_status: Verdict
+
+
+@result
+class WalkForwardLink(Link):
+    rolling: WalkForwardResult
+    anchored: WalkForwardResult
+    cpcv: CPCVResult
+
+
+@result
+class Validation(Reportable):
+    """The audit and the links. It passes when the first four links do: the strategy is then cleared for paper."""
+
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    next_step: str
+    failed_rules: tuple[str, ...]
+    audit: AuditResult
+    links: Mapping[str, Any]
+
+    def to_dict(self, *, arrays: bool = False) -> dict[str, Any]:
+        """The audit's keys, with the chain's verdict, and `links`."""
+        own = {name: getattr(self, name) for name in ("verdict", "reasons", "next_step", "failed_rules", "links")}
+        return self.audit.to_dict(arrays=arrays) | plain(own, arrays=arrays) | {"type": "Validation"}
+
+    def __repr__(self) -> str:
+        rows = [f"  {name}: {link.status}. {link.reason}" for name, link in self.links.items()]
+        return "\n".join([f"{self.verdict.upper()}: {self.audit.winner}", *rows, self.next_step])
+
+
+def validate(
+    trials: Trials,
+    *,
+    benchmark: Any = None,
+    cash_rate: float = 0.0,
+    extra_trials: int = 0,
+    regimes: Any = None,
+    policy: Any = "default",
+    select: str = "winner",
+    scenarios: Sequence[Scenario] = (),
+    paths: int = generators.PATHS,
+    replays: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    executor: Any = None,
+) -> Validation:
+    """Take the `Trials` of `mp.search` through the first four links. Nothing is recorded; `manypaths run` does that.
+
+    `scenarios` are your own stresses, `paths` is for each generator, and the rest are as for `audit` and `replay`.
+
+    >>> import manypaths as mp
+    >>> spread = mp.models.OU(mu=0, kappa=0.1, sigma=1).simulate(paths=1, steps=1250)[0]
+    >>> market = mp.Market(spread, kind="levels", periods_per_year=252)
+    >>> trials = mp.search(mp.strategies.mean_reversion, market, grid={"window": [50, 100], "entry": [1, 2]})
+    >>> validate(trials, select="blend").verdict
+    'pass'
+    """
+    options = AuditOptions(benchmark, cash_rate, extra_trials, regimes, as_policy(policy), select, seed)
+    return Chain(options, scenarios=scenarios, paths=paths, replays=replays).run(trials, Runner(executor, workers))
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The settings of every link."""
+
+    options: AuditOptions
+    paths: int = generators.PATHS
+    also: Sequence[Any] = ()
+    replays: int | None = None
+    scenarios: Sequence[Scenario] = ()
+    stress_paths: int = stress.PATHS
+    break_evens: bool = True
+    windows: Mapping[str, Any] = field(default_factory=dict)  # for `walk_forward`
+    folds: Mapping[str, Any] = field(default_factory=dict)  # for `cpcv`
+
+    def run(self, trials: Trials, runner: Runner, pooled: Trials | None = None, candidates: Any = None) -> Validation:
+        """`pooled` adds earlier trials to `trials`; `candidates` are the columns of it that may win."""
+        backtest, market = searched(trials)
+        judged = trials if pooled is None else pooled.edited(search=trials.search)
+        audit = self.options.judge(judged, candidates, runner.workers)
+        backtest = replace(backtest, cash_rate=audit.cash_rate)
+        foreign = len(audit.sharpes) > len(backtest.configurations)
+        links: dict[str, Any] = dict.fromkeys(LINKS, Link(Verdict.NOT_RUN, "The record is too short to go on."))
+        links["paper"] = Link(Verdict.NOT_RUN, "No paper-trading record has been judged yet.")
+        if audit.periods < MIN_PERIODS or (foreign and audit.select == "blend"):
+            reason = audit.reasons[0]
+            if audit.periods >= MIN_PERIODS:
+                reason = "The blend includes trials of earlier code, data or costs, which cannot be run on new paths."
+                links |= dict.fromkeys(LINKS[1:4], Link(Verdict.NOT_RUN, reason))
+            links["historical"] = Link(combined([audit.verdict, Verdict.INCONCLUSIVE]), reason)
+            return _concluded(audit, links)
+
+        chosen = backtest if audit.params is None else replace(backtest, configurations=(audit.params,))
+        links["historical"] = self._historical(audit, backtest, chosen, market, runner)
+        policy, seed = self.options.policy, self.options.seed
+        # Blocks must span the look-back of what is traded, which may be far shorter than the grid's longest.
+        horizon = (backtest.start if audit.params is None else chosen.trade(market.values, 0).warm_up) or backtest.start
+        compared = generators.compare(
+            chosen, market, str(audit.winner), self.also, self.paths, seed, policy, runner, horizon or None
+        )
+        links["synthetic"], links["stress"] = compared, Link(Verdict.INCONCLUSIVE, "No generator fits this market.")
+        if compared._base is not None:
+            source = PathSource(compared._base, self.stress_paths, len(market), seed)
+            links["stress"] = stress.stress(chosen, source, self.scenarios, policy, runner, self.break_evens)
+        links["walk_forward"] = self._walk_forward(
+            audit, backtest.cost if foreign or judged.periods != trials.periods else None
+        )
+        return _concluded(audit, links)
+
+    def _historical(
+        self, audit: AuditResult, backtest: Backtest, chosen: Backtest, market: Market, runner: Runner
+    ) -> HistoricalLink:
+        as_blend, limit = audit.select == "blend", self.options.policy.max_replay_p
+        own = None if as_blend else float(chosen.score(market.values[None], blend=False)[0][0, 0])
+        replayed = replay_search(backtest, market, own, self.replays, self.options.seed, runner)
+        p = replayed.blend_p_value if as_blend else replayed.p_value
+        # Each further lot of trials of this size is another chance at the same luck.
+        p = 1 - (1 - p) ** max(1.0, audit.trials / len(backtest.configurations))
+        status = status_of(p <= limit)
+        reason = (
+            f"{'Exposure to the market does not explain it' if p <= limit else 'Exposure and selection could explain it'}"
+            f": on shuffled markets with the same drift, the search matches the {audit.select} {chance(p)} of the time, "
+            f"and its typical winner has a Sharpe of {replayed.typical_sharpe:.2f}."
+        )
+        overall = Verdict.INCONCLUSIVE if audit.verdict == Verdict.INCONCLUSIVE else combined([audit.verdict, status])
+        return HistoricalLink(
+            overall, reason if audit.verdict == Verdict.PASS else f"{audit.reasons[0]} {reason}", replayed, p, status
+        )
+
+    def _walk_forward(self, audit: AuditResult, unit_cost: float | None) -> WalkForwardLink:
+        """`unit_cost` is given where positions are unknown: each switch is then charged as a full reversal."""
+        trials = audit._trials
+        if audit.select == "blend":
+            trials = trials.edited(returns=audit.returns[:, None], labels=("blend",), params=None)
+        windows = {"switch_cost": None if unit_cost is None else 2 * unit_cost, **self.windows}
+        rolling, anchored = (walk_forward(trials, anchored=anchored, **windows) for anchored in (False, True))
+        folds = cpcv(trials, **self.folds)
+        return WalkForwardLink(*_judge_walk(rolling, anchored, folds, self.options.policy), rolling, anchored, folds)
+
+
+def _judge_walk(
+    rolling: WalkForwardResult, anchored: WalkForwardResult, folds: CPCVResult, policy: Policy
+) -> tuple[Verdict, str]:
+    later, earlier = (
+        np.mean([getattr(one, name) for one in (rolling, anchored)]) for name in ("sharpe", "in_sample_sharpe")
+    )
+    passed = later > 0 and later >= policy.min_efficiency * earlier and folds.median_sharpe > 0
+    kept = (
+        f", {later / earlier:.0%} of its in-sample Sharpe ({policy.min_efficiency:.0%} is needed)"
+        if earlier > 0
+        else ""
+    )
+    return status_of(passed), (
+        f"Out of sample it earns {rolling.sharpe:.2f} on rolling windows and {anchored.sharpe:.2f} on anchored ones"
+        f"{kept}. The median cross-validated path earns {folds.median_sharpe:.2f}."
+    )
+
+
+def _concluded(audit: AuditResult, links: dict[str, Any]) -> Validation:
+    historical = links["historical"]
+    parts = {
+        "replay": historical
+        if not isinstance(historical, HistoricalLink)
+        else Link(historical.replay_status, historical.reason.removeprefix(audit.reasons[0]).strip())
+    }
+    parts |= {name.replace("_", "-"): links[name] for name in LINKS[1:4]}
+    verdict = (
+        historical.status
+        if historical.status == Verdict.INCONCLUSIVE
+        else combined(links[name].status for name in LINKS[:4])
+    )
+    stopping = [name for name, link in parts.items() if link.status == verdict != Verdict.PASS]
+    own = [parts[name].reason for name in stopping or (["replay"] if verdict == Verdict.PASS else [])]
+    if audit.verdict == verdict != Verdict.PASS:
+        stopping = stopping if verdict == Verdict.FAIL else []
+        return Validation(verdict, audit.reasons, audit.next_step, (*audit.failed_rules, *stopping), audit, links)
+    step = "Trade it on paper, unchanged, and judge the record with manypaths paper."
+    if verdict != Verdict.PASS:
+        step = _NEXT[stopping[0]] if verdict == Verdict.FAIL else "Settle what stopped this link, then run it again."
+    reasons = (*audit.reasons, *own) if verdict == Verdict.PASS else (*own, *audit.reasons)
+    return Validation(verdict, reasons, step, tuple(stopping), audit, links)

@@ -1,0 +1,205 @@
+"""One strategy on every generator that suits its market, and what their disagreement means."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from manypaths import models
+from manypaths.backtest.engine import Backtest
+from manypaths.backtest.grid import configurations
+from manypaths.backtest.search import sweep
+from manypaths.core.errors import InputError, one_of
+from manypaths.core.execution import Runner
+from manypaths.core.market import Market, as_market
+from manypaths.core.paths import PathModel, PathSource
+from manypaths.core.result import Result, Verdict, result
+from manypaths.core.trials import label_of
+from manypaths.evaluate.gate import Policy, as_policy, status_of
+from manypaths.evaluate.synthetic import NOT_A_SELECTION_TEST, SyntheticResult, backtest_for, on_paths
+
+PATHS = 1000
+_APART = 0.3  # annual Sharpe between two generators' medians that counts as disagreement
+_DEEPER = 1.25  # and the same for their drawdowns, as a ratio
+_ASSUMPTION_OF = {"memory": "memory", "clustering": "regimes", "tails": "tails", "dependence": "correlation"}
+
+
+@dataclass(frozen=True)
+class Generator:
+    """One generator's part in the comparison. `run` and `fit` are None if it could not be fitted."""
+
+    name: str
+    binds: bool
+    role: str
+    fit: models.FitReport | None
+    run: SyntheticResult | None
+    parameters: str
+
+
+@result
+class Comparison(Result):
+    """`cautious` names the generator with the deepest drawdowns: size risk by it."""
+
+    status: Verdict
+    reason: str
+    generators: tuple[Generator, ...]
+    disagreement: str
+    cautious: str | None
+    caveat: str
+    _base: PathModel | None  # the first that binds, else the first that fits
+
+    def __repr__(self) -> str:
+        rows = [f"  {one.run or one.name}: {one.role}" for one in self.generators]
+        return "\n".join([f"{self.status.upper()}: {self.reason}", *rows, self.disagreement])
+
+
+def compare_generators(
+    strategy: Any,
+    market: Any,
+    *,
+    params: Any = None,
+    also: Sequence[Any] = (),
+    paths: int = PATHS,
+    seed: int = 0,
+    cost_bps: float | None = None,
+    cost_per_unit: float | None = None,
+    policy: Any = "default",
+    workers: int | None = None,
+    executor: Any = None,
+) -> Comparison:
+    """Fit every generator that suits the market, check each, and trade fixed parameters on its paths.
+
+    `also` adds generators, by name ("HMM") or as models of your own. They are shown and do not bind.
+
+    >>> import manypaths as mp
+    >>> spread = mp.models.OU(mu=0, kappa=0.1, sigma=1).simulate(paths=1, steps=1250)[0]
+    >>> market = mp.Market(spread, kind="levels", periods_per_year=252)
+    >>> compared = compare_generators(mp.strategies.mean_reversion, market, params={"window": 60})
+    >>> compared.status, [one.name for one in compared.generators if one.binds]
+    ('pass', ['OU', 'BlockBootstrap', 'MarkovChain'])
+    """
+    market, fixed, runner = as_market(market), configurations(None, params)[1], Runner(executor, workers)
+    backtest = backtest_for(strategy, market, [fixed], cost_bps, cost_per_unit, market.periods_per_year)
+    backtest = replace(backtest, start=int(sweep(backtest, market.values, runner, keep=False).warm_ups[0]))
+    return compare(backtest, market, label_of(fixed), also, paths, seed, as_policy(policy), runner)
+
+
+def compare(
+    backtest: Backtest,
+    market: Market,
+    winner: str,
+    also: Sequence[Any],
+    paths: int,
+    seed: int,
+    policy: Policy,
+    runner: Runner,
+    horizon: int | None = None,
+) -> Comparison:
+    horizon = (backtest.start or None) if horizon is None else horizon
+    generators, fitted = [], []
+    for name, fit, keeps_dependence in _line_up(market, horizon, also):
+        try:
+            model = fit()
+            report = models.check_fit(model, market, seed=seed, horizon=horizon, workers=runner.workers)
+        except InputError as error:
+            generators.append(Generator(name, False, f"Not run. {error}", None, None, ""))
+            continue
+        binds = keeps_dependence and report.keeps_memory
+        role = "Binds: it keeps this market's serial dependence."
+        if not binds:
+            role = (
+                "Shown only: it fails its memory checks."
+                if keeps_dependence
+                else "A null: it is not built to keep slow memory."
+            )
+        run = on_paths(backtest, PathSource(model, paths, len(market), seed), runner, winner, name)
+        generators.append(
+            Generator(name, binds, role, report, run, model.summary() if hasattr(model, "summary") else "")
+        )
+        fitted.append((not binds, model))
+    runs = {one.name: one.run for one in generators if one.run is not None}
+    return Comparison(
+        *_judge(generators, policy),
+        generators=tuple(generators),
+        disagreement=_disagreement(generators),
+        cautious=max(runs, key=lambda name: runs[name].summary["max_drawdown"].high, default=None),
+        caveat=NOT_A_SELECTION_TEST,
+        _base=min(fitted, key=lambda pair: pair[0])[1] if fitted else None,
+    )
+
+
+def _line_up(market: Market, horizon: int | None, also: Sequence[Any]) -> list[tuple[str, Callable[[], Any], bool]]:
+    """(name, how to fit it, whether it may bind): fixed by the kind of market, before any result is seen.
+
+    A price's edge lies in slow memory, which only long blocks keep. A level's lies in its reversion, which all keep.
+    """
+    levels, single = market.kind == "levels", market.assets == 1
+    line_up = {"OU" if single else "Copula": True} if levels else {}
+    line_up |= {"BlockBootstrap": True} | ({} if levels else {"GARCH" if single else "Copula": False})
+    line_up |= ({"MarkovChain": levels} if single else {}) | {"RandomWalk" if levels else "GBM": False}
+    known = {name.lower(): name for name in models.__all__ if hasattr(getattr(models, name), "fit")}
+    for name in also:
+        if isinstance(name, str):
+            line_up.setdefault(known[one_of("also", name, known)], False)
+    options: dict[str, dict[str, Any]] = {"BlockBootstrap": {"horizon": horizon}, "OU": {"shocks": "resampled"}}
+    fits = [
+        (name, partial(getattr(models, name).fit, market, **options.get(name, {})), may)
+        for name, may in line_up.items()
+    ]
+    own = [
+        (f"{type(model).__name__} (yours)", partial(lambda own: own, model), False)
+        for model in also
+        if not isinstance(model, str)
+    ]
+    return [*fits, *own]
+
+
+def _judge(generators: list[Generator], policy: Policy) -> tuple[Verdict, str]:
+    binding = [one.run for one in generators if one.binds and one.run is not None]
+    if not binding:
+        return (
+            Verdict.INCONCLUSIVE,
+            "No generator reproduces this market's serial dependence, so paths cannot judge it.",
+        )
+    worst = min(binding, key=lambda run: run.positive_share)
+    spread = worst.summary["sharpe"]
+    reason = (
+        f"It earns a positive Sharpe on {worst.positive_share:.0%} of {worst.model} paths"
+        f"{', the hardest of those that bind' * (len(binding) > 1)} ({policy.min_positive_paths:.0%} are needed); "
+        f"nine in ten lie between {spread.low:.2f} and {spread.high:.2f}."
+    )
+    if worst.ruined_share > 0.01:
+        return Verdict.FAIL, f"{reason} It is ruined on {worst.ruined_share:.0%} of them."
+    return status_of(worst.positive_share >= policy.min_positive_paths), reason
+
+
+def _disagreement(generators: list[Generator]) -> str:
+    ran = [(one, one.run.summary) for one in generators if one.run is not None]
+    if len(ran) < 2:
+        return ""
+    sentences = []
+    for figure, what in (("sharpe", "median Sharpe"), ("max_drawdown", "median drawdown")):
+        medians = np.nan_to_num([summary[figure].median for _, summary in ran])
+        low, high = ran[int(medians.argmin())][0], ran[int(medians.argmax())][0]
+        if np.ptp(medians) > _APART if figure == "sharpe" else medians.max() > _DEEPER * medians.min():
+            sentences.append(
+                f"The {what} is {medians.max():.2f} on {high.name} and {medians.min():.2f} on {low.name}: "
+                f"the likely driver is {_driver(low, high)}."
+            )
+    return " ".join(sentences) or "The generators agree, so the result does not hang on any one assumption."
+
+
+def _driver(one: Generator, other: Generator) -> str:
+    """The assumption on which two generators differ: by their fit checks, or else by how they are built."""
+    missed = [{check.group for check in side.fit.checks if not check.ok} for side in (one, other) if side.fit]
+    forgetful = [
+        side.name in ("GBM", "RandomWalk") or (not side.binds and side.name != "BlockBootstrap")
+        for side in (one, other)
+    ]
+    differing = (missed[0] ^ missed[1]) | ({"memory"} if forgetful[0] != forgetful[1] else set())
+    names = [name for group, name in _ASSUMPTION_OF.items() if group in differing]
+    return (
+        f"{names[0]}, which one keeps and the other does not" if names else "memory that the fit checks cannot resolve"
+    )

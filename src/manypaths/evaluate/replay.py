@@ -1,0 +1,94 @@
+"""Repeat the whole search on shuffled markets, where there is drift to ride but nothing to time."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from manypaths.backtest.engine import Backtest
+from manypaths.backtest.paths import figures_of, score_paths
+from manypaths.backtest.shuffle import Shuffled
+from manypaths.core.errors import InputError, whole_number
+from manypaths.core.execution import Runner
+from manypaths.core.market import Market
+from manypaths.core.paths import PathSource
+from manypaths.core.result import Result, result
+from manypaths.core.trials import Trials
+from manypaths.evaluate.prepare import distinct
+
+_COMPILED_REPLAYS, _PLAIN_REPLAYS = 1000, 200
+
+
+@result
+class ReplayResult(Result):
+    """The real winner and blend among those of the shuffled markets. Sharpe figures are annual.
+
+    The two p-values are adjusted together, so that trying both gains nothing.
+    """
+
+    derived = ("replays", "typical_sharpe")
+
+    p_value: float
+    sharpe: float
+    blend_p_value: float
+    blend_sharpe: float
+    best_sharpes: np.ndarray
+    blend_sharpes: np.ndarray
+
+    @property
+    def replays(self) -> int:
+        return len(self.best_sharpes)
+
+    @property
+    def typical_sharpe(self) -> float:
+        """What this search finds by selection and exposure alone."""
+        return float(np.median(self.best_sharpes))
+
+
+def replay(
+    trials: Trials, *, replays: int | None = None, seed: int = 0, workers: int | None = None, executor: Any = None
+) -> ReplayResult:
+    """Repeat the search that made `trials` on shuffles of its market: 1,000 if it is compiled, else 200.
+
+    >>> import manypaths as mp
+    >>> spread = mp.models.OU(mu=0, kappa=0.1, sigma=1).simulate(paths=1, steps=1250)[0]
+    >>> market = mp.Market(spread, kind="levels", periods_per_year=252)
+    >>> trials = mp.search(mp.strategies.mean_reversion, market, grid={"window": [50, 100], "entry": [1, 2]})
+    >>> replay(trials).p_value < 0.01
+    True
+    """
+    backtest, market = searched(trials)
+    return replay_search(backtest, market, None, replays, seed, Runner(executor, workers))
+
+
+def searched(trials: Any) -> tuple[Backtest, Market]:
+    """The distinct configurations of one of our own searches, and its market."""
+    if not isinstance(trials, Trials) or trials.search is None:
+        raise InputError("This needs the strategy itself, so pass the Trials that mp.search returned.")
+    points = distinct(trials)[0].params or ()
+    return replace(trials.search.backtest, configurations=points, cash_rate=trials.cash_rate), trials.search.market
+
+
+def replay_search(
+    backtest: Backtest, market: Market, winner_sharpe: float | None, replays: int | None, seed: int, runner: Runner
+) -> ReplayResult:
+    if replays is None:
+        replays = _COMPILED_REPLAYS if backtest.is_compiled else _PLAIN_REPLAYS
+    start = backtest.start or 0
+    source = PathSource(Shuffled(market, start), whole_number("replays", replays, 20), len(market), seed)
+    scores = score_paths(backtest, source, runner, blend=True, label="Search replay")
+    real, returns, _ = backtest.score(market.values[None], blend=True)
+    sharpe = float(np.nanmax(real)) if winner_sharpe is None else winner_sharpe
+    blend = float(figures_of(np.ascontiguousarray(returns[:, start:]), backtest)[0, 0])
+    # A replay that fails is no evidence for the strategy, so it counts as a match.
+    best = np.fmax.reduce(scores.sharpe, axis=1)
+    shares = [_share_matching(np.append(seen, drawn)) for seen, drawn in ((sharpe, best), (blend, scores.blend_sharpe))]
+    rarest = np.minimum(*shares)
+    p, blend_p = (float(np.mean(rarest <= share[0])) for share in shares)
+    return ReplayResult(p, sharpe, blend_p, blend, np.nan_to_num(best), np.nan_to_num(scores.blend_sharpe))
+
+
+def _share_matching(values: np.ndarray) -> np.ndarray:
+    """For each value, the share of all that are at least as large, to rounding."""
+    values = np.where(np.isnan(values), values[0], values)
+    return 1 - np.searchsorted(np.sort(values), values - 1e-9) / len(values)
