@@ -6,7 +6,7 @@ import traceback
 import typer
 
 from manypaths import __version__
-from manypaths.cli import registry, simulate
+from manypaths.cli import inspect, registry, simulate
 from manypaths.cli.output import EXIT_BAD_INPUT, EXIT_FAULT, EXIT_INTERRUPTED
 from manypaths.core.errors import InputError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(simulate.simulate)
+app.command()(inspect.inspect)
 app.add_typer(registry.app, name="registry")
 
 

@@ -69,7 +69,7 @@ class Trials:
         params: Sequence[Mapping[str, Any]] | pd.DataFrame | None = None,
     ) -> None:
         kind = None if kind is None else one_of("kind", kind, KINDS)
-        table = _as_returns(as_table(returns), kind)
+        table = as_returns(as_table(returns), kind)
         check_returns(table, block_moments(table.values), declared=kind is not None)
         per_year, calendar_notes = settle_periods_per_year(periods_per_year, table.dates)
         values = table.values
@@ -88,7 +88,13 @@ class Trials:
         """Every column of a vectorbt `Portfolio`, annualised by its dates rather than by vectorbt's 365 days."""
         if not callable(getattr(portfolio, "returns", None)):
             raise InputError(f"Expected a vectorbt Portfolio, not {type(portfolio).__name__}.")
-        return cls(portfolio.returns(), periods_per_year=periods_per_year)
+        returns = pd.DataFrame(portfolio.returns())
+        if any(name is not None for name in returns.columns.names):
+            returns.columns.names = [name or f"level {depth}" for depth, name in enumerate(returns.columns.names)]
+        trials = cls(returns, periods_per_year=periods_per_year)
+        if trials.periods_per_year == 365:
+            return trials
+        return trials.edited("vectorbt annualises by 365 days unless told otherwise, so its Sharpe ratios may differ.")
 
     @property
     def periods(self) -> int:
@@ -171,7 +177,8 @@ def check_returns(table: Table, moments: Moments, *, declared: bool = False) -> 
         )
 
 
-def _as_returns(table: Table, kind: str | None) -> Table:
+def as_returns(table: Table, kind: str | None) -> Table:
+    """Turn percent or equity into fractions per period, in place."""
     if kind == "percent":
         table.values = table.values / 100
         table.notes.append("Divided percent returns by 100.")
