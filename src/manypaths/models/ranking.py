@@ -89,7 +89,7 @@ def suggest(
 
 
 def _candidates(market: Market, horizon: int | None) -> dict[str, Callable[[Market], Any]]:
-    """Simplest first. OU leads only for levels: one random walk in twenty passes its test."""
+    """Simplest first. OU leads only for levels: one random walk in forty passes its test."""
     ou = partial(OU.fit, shocks="resampled")
     fits: dict[str, Callable[[Market], Any]]
     if market.assets > 1:

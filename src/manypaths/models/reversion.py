@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-SIGNIFICANCE = 0.05
+SIGNIFICANCE = 0.025  # a walk that passes hands a reversion rule an edge that is not there
 MIN_ROWS = 30
 CLIP = 5.0  # deviations; memory is measured on clipped moves, or one bad tick would decide it
 _ECHO_T = 2.5
@@ -70,11 +71,12 @@ def kappa_bias(kappa: float, transitions: int) -> float:
 
 
 def unit_root_p_value(x: np.ndarray) -> float:
-    """Augmented Dickey-Fuller test with a constant.
+    """Augmented Dickey-Fuller test with a constant, by weighted least squares.
 
     It takes the larger of the usual and White's standard error: a walk whose volatility changes fools the usual one.
+    Dividing each row by the volatility before it wins back the power that this costs on a spread with wild spells.
     """
-    if len(x) < MIN_ROWS:
+    if len(x) < MIN_ROWS or not np.ptp(np.diff(x)):
         return 1.0
     from statsmodels.tsa.adfvalues import mackinnonp
 
@@ -82,12 +84,21 @@ def unit_root_p_value(x: np.ndarray) -> float:
     x = (x - x.mean()) / x.std()
     changes = sliding_window_view(np.diff(x), lags + 1)
     design = np.column_stack([x[lags:-1], np.ones(len(changes)), changes[:, :-1]])
+    scale = trailing_deviation(np.diff(x))[lags:]
+    design, target = design / scale[:, None], changes[:, -1] / scale
     inverse = np.linalg.pinv(design.T @ design, hermitian=True)
-    slopes = inverse @ (design.T @ changes[:, -1])
-    squares = (changes[:, -1] - design @ slopes) ** 2
+    slopes = inverse @ (design.T @ target)
+    squares = (target - design @ slopes) ** 2
     usual = squares.sum() / (len(design) - design.shape[1]) * inverse[0, 0]
     error = math.sqrt(max(usual, squares @ (design @ inverse[0]) ** 2, 1e-20))
     return float(mackinnonp(slopes[0] / error, "c"))
+
+
+def trailing_deviation(changes: np.ndarray) -> np.ndarray:
+    """What the changes before each one say of its size, with a floor for stale spells."""
+    squares = (changes - changes.mean()) ** 2
+    variance = pd.Series(np.append(squares.mean(), squares[:-1])).ewm(alpha=0.06, adjust=False).mean().to_numpy()
+    return np.sqrt(variance + 0.1 * np.median(variance) + 1e-4 * squares.mean() + 1e-100)
 
 
 def level_shift(x: np.ndarray) -> int | None:
