@@ -37,9 +37,10 @@ def judge(registry, data, name="s", verdict="pass", links=None, fields=None, **t
     """Pool and record, as a command does; returns the pool."""
     trials = data if isinstance(data, Trials) else Trials(data, periods_per_year=252)
     pool = registry.pool(name, trials, source_hash=terms.get("source_hash"), extra_trials=terms.get("extra_trials", 0))
-    document = result(verdict, pool.count, links, **(fields or {}))
+    document = result(verdict, pool.count, links) | (fields or {})
     command = "audit" if links is None else "run"
-    registry.record(name, command=command, document=document, trials=trials, **({"seed": 0, "policy": None} | terms))
+    terms = {"seed": 0, "policy": None, "pool": pool} | terms
+    registry.record(name, command=command, document=document, trials=trials, **terms)
     return pool
 
 

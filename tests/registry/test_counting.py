@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from registry.sweeps import count, judge, noise
 
 from manypaths import InputError, Registry, Trials
 from manypaths.core.trials import FailedTrial
 from manypaths.registry import data_hash
+from registry.sweeps import count, judge, noise
 
 
 def assert_same_matrix(pool, other):
@@ -161,6 +161,21 @@ def test_trials_that_do_not_line_up_count_as_extra(registry, other):
     assert (len(pool.trials.labels), pool.extra_trials, count(registry)) == (8, 8, 16)
 
 
+@pytest.mark.parametrize(
+    ("winner", "same_history"),
+    [
+        (noise()[15].to_numpy()[1:], True),
+        (noise()[15].resample("W-FRI").sum(), True),
+        (noise(periods=200, seed=1, start="2023-01-01")[15], False),
+    ],
+    ids=["undated and trimmed", "resampled", "fresh data"],
+)
+def test_a_winner_that_no_longer_lines_up_with_its_search_is_flagged(registry, winner, same_history):
+    judge(registry, noise())
+    pool = judge(registry, winner)
+    assert (pool.count, pool.cut_short) == (9, same_history)
+
+
 def test_edited_code_counts_again_even_when_its_returns_do_not_change(registry):
     judge(registry, noise(), source_hash="a")
     edited = judge(registry, noise(), source_hash="b")
@@ -245,7 +260,7 @@ def test_no_order_of_runs_loses_a_trial_or_changes_a_repeat(tmp_path_factory, st
         pool = judge(registry, frame, source_hash=source)
         tried |= set(columns)
         recorded = count(registry)
-        assert pool.count >= recorded >= len(tried)
+        assert pool.count >= pool.covers == recorded >= len(tried)
         assert len(set(map(str, pool.trials.labels))) == len(pool.trials.labels)
         assert [pool.trials.labels[place] for place in pool.own] == frame.columns.tolist()
         np.testing.assert_array_equal(pool.trials.returns[:, pool.own], universe.loc[pool.trials.dates, frame.columns])

@@ -83,7 +83,7 @@ def export(
     if (form == "json" and table) or (form == "csv" and as_json):
         raise InputError("JSON holds everything and a CSV holds one --table. Ask for one or the other.")
     store = Registry(registry)
-    name = name and store.describe(name)["name"]
+    name = None if name is None else store.describe(name)["name"]
     text = io.StringIO()
     if form == "json":
         print(json.dumps(contents.as_json(store.path, name), allow_nan=False), file=text)

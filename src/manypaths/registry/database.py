@@ -15,6 +15,7 @@ from manypaths.registry.schema import APPLICATION_ID, STEPS
 
 PATIENCE_SECONDS = 300.0
 _WAIT_SECONDS = 0.25  # SQLite's own wait ignores Ctrl-C, so it is short and repeated
+_BROKEN_SCHEMA = ("no such", "table ", "foreign key mismatch", "unsupported file format")
 _ELSEWHERE = "choose another path (--registry)"
 
 _found_sound: set[Path] = set()
@@ -49,7 +50,7 @@ def writing(path: Path, *, recheck: bool = True) -> Iterator[sqlite3.Connection]
             _patiently(db, "PRAGMA foreign_keys = ON", "PRAGMA synchronous = FULL", "BEGIN EXCLUSIVE")
             found = _version(db, path)
             if recheck or path not in _found_sound:
-                if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+                if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
                     raise Damaged("it fails SQLite's integrity check")
                 _found_sound.add(path)
             _upgrade(db, found)
@@ -69,7 +70,6 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
 
 def _opened(uri: str) -> sqlite3.Connection:
     db = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=_WAIT_SECONDS)
-    db.row_factory = sqlite3.Row
     db.text_factory = bytes.decode  # so that damaged text raises an error that can be told apart
     return db
 
@@ -140,7 +140,7 @@ def _explained(path: Path) -> Iterator[None]:
                 raise _foreign(path) from None
             case sqlite3.SQLITE_CORRUPT:
                 raise _damaged(path, error) from None
-            case sqlite3.SQLITE_ERROR if str(error).startswith(("no such", "unsupported file format")):
+            case sqlite3.SQLITE_ERROR if str(error).startswith(_BROKEN_SCHEMA):
                 raise _damaged(path, error) from None
             case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
                 remedy = "The disk is full or failing. Earlier runs are safe: free some space and try again."

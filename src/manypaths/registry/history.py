@@ -6,13 +6,14 @@ import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 from manypaths import __version__
 from manypaths.core.errors import InputError, one_of, whole_number
 from manypaths.core.result import Verdict, plain
-from manypaths.registry.encoding import from_json
+from manypaths.registry.database import Damaged
+from manypaths.registry.encoding import digest
 
 COMMANDS = ("audit", "run", "paper")
 LINKS = ("historical", "synthetic", "stress", "walk_forward", "paper")
@@ -32,13 +33,20 @@ class Terms:
 
 def runs(db: sqlite3.Connection, strategy: int | None) -> list[Run]:
     """Oldest first, as plain data."""
-    return [
-        {name: row[name] for name in ("id", "time", "command")}
-        | from_json(row["summary"])
-        | {name: from_json(row[name]) for name in ("seed", "policy", "versions")}
-        | {name: row[name] for name in ("known_trials", "extra_trials", "data_hash", "source_hash")}
-        for row in db.execute("SELECT * FROM run WHERE strategy_id = ? ORDER BY id", (strategy,))
-    ]
+    found = []
+    query = "SELECT id, digest, facts FROM run WHERE strategy_id = ? ORDER BY id"
+    for number, fingerprint, facts in db.execute(query, (strategy,)):
+        if digest(str(facts).encode()) != fingerprint:
+            raise Damaged(f"run {number} fails its checksum")
+        found.append({"id": number} | json.loads(facts))
+    return found
+
+
+def append(db: sqlite3.Connection, strategy: int | None, run: Run) -> int:
+    """Store a run's facts, and return its id."""
+    facts = json.dumps(run, separators=(",", ":"))
+    fields = (strategy, run["data_hash"], run["source_hash"], digest(facts.encode()), facts)
+    return db.execute("INSERT INTO run VALUES (NULL, ?, ?, ?, ?, ?)", fields).lastrowid or 0
 
 
 def declared(history: list[Run]) -> int:
@@ -52,7 +60,7 @@ def summary(command: str, document: Mapping[str, Any]) -> dict[str, Any]:
     try:
         links = {} if command == "audit" else {link: document["links"][link]["status"] for link in LINKS}
         found = {
-            "verdict": one_of("verdict", document["verdict"], statuses[:3]),
+            "verdict": one_of("verdict", links["paper"] if command == "paper" else document["verdict"], statuses[:3]),
             "trials": whole_number("trials", document["trials"]),
             "pbo": (document.get("pbo") or {}).get("value"),
             "links": {link: one_of(f"links.{link}.status", status, statuses) for link, status in links.items()},
@@ -86,7 +94,7 @@ def as_policy(policy: object) -> dict[str, Any] | None:
 
 def terms(history: list[Run], asked: Mapping[str, Any]) -> Terms:
     """The terms of the next run. What it does not ask for stays as it was."""
-    latest: Run = history[-1] if history else {"seed": 0, "policy": None}
+    latest: Run = _in_force(history)[-1] if history else {"seed": 0, "policy": None}
     coming = latest | {name: value for name, value in asked.items() if value is not None}
     made = _changes("This run", latest, coming) if history else []
     return Terms(coming["seed"], coming["policy"], (*changes(history), *made))
@@ -94,7 +102,17 @@ def terms(history: list[Run], asked: Mapping[str, Any]) -> Terms:
 
 def changes(history: list[Run]) -> list[str]:
     """Every recorded change of seed, policy, selection or hurdle."""
-    return [change for before, after in pairwise(history) for change in _changes(f"Run {after['id']}", before, after)]
+    steps = pairwise(_in_force(history))
+    return [change for before, after in steps for change in _changes(f"Run {after['id']}", before, after)]
+
+
+def _in_force(history: list[Run]) -> list[Run]:
+    """A paper record only repeats the selection and hurdle of the run that it is judged against."""
+
+    def carry(before: Run, run: Run) -> Run:
+        return run | {name: before[name] for name in ("select", "hurdle")} if run["command"] == "paper" else run
+
+    return list(accumulate(history, carry))
 
 
 def _changes(who: str, before: Run, after: Run) -> list[str]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from manypaths.registry import series
+from manypaths.registry.database import Damaged
 from manypaths.registry.encoding import from_json, pack, trial_key, unpack
 from manypaths.registry.identity import Known, Match, match, news
 from manypaths.registry.series import Panel, Sweep
@@ -25,7 +26,9 @@ def strategy_id(db: sqlite3.Connection, name: str, *, create: bool = False) -> i
     if create:
         db.execute("INSERT OR IGNORE INTO strategy (name) VALUES (?)", (name,))
     found = db.execute("SELECT id FROM strategy WHERE name = ?", (name,)).fetchone()
-    return found and int(found[0])
+    if found and not isinstance(found[0], int):
+        raise Damaged("a strategy has no id")
+    return found and found[0]
 
 
 def count(db: sqlite3.Connection, strategy: int | None) -> int:
@@ -38,7 +41,7 @@ def known_trials(db: sqlite3.Connection, strategy: int | None) -> dict[int, Know
     return _known(db.execute(f"SELECT {_COLUMNS} FROM trial WHERE strategy_id = ? ORDER BY id", (strategy,)))
 
 
-def _known(rows: Iterable[sqlite3.Row]) -> dict[int, Known]:
+def _known(rows: Iterable[Any]) -> dict[int, Known]:
     return {
         number: Known(number, run, time, source, key, unpack(label), unpack(params), error and from_json(error))
         for number, run, time, source, key, label, params, error in rows

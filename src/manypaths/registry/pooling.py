@@ -20,6 +20,7 @@ from manypaths.registry.series import Calendar, Panel, Sweep, positions, shared
 
 KEPT = 0.8  # the share of a record that a warm-up may leave; less is another window
 KEPT_FOR_LARGER_SEARCH = 0.5
+_STRIP = 32
 _SPACING = 1.5  # daily and weekly returns share dates, but not periods
 
 Axes = dict[Panel, np.ndarray]
@@ -34,7 +35,8 @@ class Pool:
     extra_trials: int
     notes: tuple[str, ...]
     count: int  # distinct columns, failed trials and extra trials together
-    cut_short: bool  # the trials were recorded on dates that had to be left out, beyond a warm-up
+    covers: int  # the distinct and declared trials that were on record, these included
+    cut_short: bool  # earlier trials were searched on periods that this sweep leaves out, beyond a warm-up
 
 
 def pool(ledger: Ledger, given: Trials, source_hash: str | None, declared: int) -> Pool:
@@ -64,6 +66,8 @@ def pool(ledger: Ledger, given: Trials, source_hash: str | None, declared: int) 
     cut = _cut_short(base, axes, repeated, joined)
     recounted = sum(len(rest[panel]) for panel in cut if panel in joined)
     recounted += sum(match.panel in cut for match in repeats.values())
+    bypassed = sum(len(rest[panel]) for panel in rest.keys() - joined if _is_fuller(panel.calendar, frame))
+    bypassed *= bypassed > len(sweep.values)
     failed = _failures(ledger, without=set(addition.failures.values()))
 
     restored = len(common) - len(shared(common, frame.ticks))
@@ -74,6 +78,7 @@ def pool(ledger: Ledger, given: Trials, source_hash: str | None, declared: int) 
         (len(others), "Earlier trials under this name that are judged together with these: {:,}."),
         (len(failed), "Earlier trials that left no returns and still count: {:,}."),
         (apart, "Earlier trials whose periods do not line up with these, counted as extra trials: {:,}."),
+        (bypassed, "Of those, trials with a fuller record that may be of this same history: {:,}."),
         (alike, "Trials with other code or other dates but the same returns here, counted as extra trials: {:,}."),
         (restored, "Periods on record for these same trials, missing here and put back: {:,}."),
         (
@@ -91,11 +96,13 @@ def pool(ledger: Ledger, given: Trials, source_hash: str | None, declared: int) 
     notes = tuple(text.format(number) for number, text in remarks if number)
 
     trials, own = _assembled(given, sweep, repeats, own_values, others, other_values, ledger.known)
-    search = None if others or restored else given.search  # it could not repeat these columns or dates
+    # A search repeats its own columns, in its own order, on its own market.
+    search = given.search if trials.labels == given.labels and not restored else None
     trials = trials.edited(dates=dates, failed=(*failed, *given.failed), search=search)
     extra = apart + alike + recounted + declared
     count = len(own_digests) + len(others) + len(trials.failed) + extra
-    return Pool(trials, frozen(own), extra, notes, count, bool(recounted))
+    covers = len(ledger.known) + addition.new_trials + declared
+    return Pool(trials, frozen(own), extra, notes, count, covers, bool(recounted or bypassed))
 
 
 def everything(ledger: Ledger, name: str, periods_per_year: float | None, declared: int) -> Trials:
@@ -118,7 +125,7 @@ def everything(ledger: Ledger, name: str, periods_per_year: float | None, declar
         (declared, "Extra trials declared under this name, to be passed to an audit as extra_trials: {:,}."),
     ]
     per_year = require_periods_per_year(frame.periods_per_year if periods_per_year is None else periods_per_year)
-    return Trials(np.column_stack(values), periods_per_year=per_year, kind=frame.kind).edited(
+    return Trials(_side_by_side(values), periods_per_year=per_year, kind=frame.kind).edited(
         *(text.format(number) for number, text in remarks if number),
         labels=tuple(_labels(columns, set())),
         params=tuple(trial.params for trial in columns) if any(trial.params for trial in columns) else None,
@@ -178,6 +185,14 @@ def _cut_short(base: np.ndarray, axes: Axes, repeated: set[Panel], joined: set[P
     return windowed | holed if holed & repeated else windowed
 
 
+def _is_fuller(earlier: Calendar, frame: Calendar) -> bool:
+    """Whether the sweep could be the earlier record, trimmed of undated rows or resampled to longer periods."""
+    if len(earlier.ticks) <= len(frame.ticks):
+        return False
+    inside = (earlier.ticks[0] <= frame.ticks) & (frame.ticks <= earlier.ticks[-1])
+    return not (earlier.dated and frame.dated) or bool(inside.mean() > 0.5)
+
+
 def _own_values(sweep: Sweep, repeats: dict[int, Match], axes: Axes, common: np.ndarray) -> np.ndarray:
     """The sweep on the common periods, as it will be stored: what is already on record stands."""
     ticks = sweep.calendar.ticks
@@ -234,11 +249,19 @@ def _assembled(
     else:
         order = np.arange(len(labels))
     trials = given.edited(
-        returns=frozen(np.ascontiguousarray(np.array([values[index] for index in order], dtype=float).T)),
+        returns=frozen(_side_by_side([values[index] for index in order])),
         labels=tuple(labels[index] for index in order),
         params=tuple(params[index] for index in order) if given.params or all(params) else None,
     )
     return trials, np.argsort(order)[: len(sweep.columns)]
+
+
+def _side_by_side(columns: list[np.ndarray]) -> np.ndarray:
+    """`numpy.column_stack`, a cache-sized strip at a time."""
+    matrix = np.empty((len(columns[0]), len(columns)))
+    for start in range(0, len(columns), _STRIP):
+        matrix[:, start : start + _STRIP] = np.array(columns[start : start + _STRIP]).T
+    return matrix
 
 
 def _labels(trials: Iterable[Known], used: set[str]) -> Iterable[Hashable]:

@@ -10,16 +10,10 @@ _TABLES = {
     "run": """
         id INTEGER PRIMARY KEY,
         strategy_id INTEGER NOT NULL REFERENCES strategy,
-        time TEXT NOT NULL,             -- ISO 8601, UTC
-        command TEXT NOT NULL,
-        seed TEXT NOT NULL,             -- decimal: a seed may not fit 64 bits
-        policy TEXT NOT NULL,           -- JSON
         data_hash TEXT,
         source_hash TEXT,
-        extra_trials INTEGER NOT NULL,  -- declared by the user
-        known_trials INTEGER NOT NULL,  -- distinct trials under the name, this run's included
-        versions TEXT NOT NULL,         -- JSON
-        summary TEXT NOT NULL           -- JSON""",
+        digest BLOB NOT NULL,           -- of `facts`: like every digest, the first 16 bytes of a SHA-256
+        facts TEXT NOT NULL             -- JSON: time, command, verdict, links, counts, seed, policy, versions""",
     "document": """
         run_id INTEGER PRIMARY KEY REFERENCES run,
         body BLOB NOT NULL              -- .npz: the result as JSON, and its arrays""",
@@ -28,7 +22,7 @@ _TABLES = {
         id INTEGER PRIMARY KEY,
         strategy_id INTEGER NOT NULL REFERENCES strategy,
         run_id INTEGER REFERENCES run,  -- NULL when logged from a loop
-        time TEXT NOT NULL,
+        time TEXT NOT NULL,             -- ISO 8601, UTC
         source_hash TEXT,
         key BLOB NOT NULL,              -- digest of the parameters, or of the label where there are none
         label TEXT NOT NULL,            -- tagged JSON
@@ -53,7 +47,7 @@ _TABLES = {
         id INTEGER PRIMARY KEY,
         trial_id INTEGER NOT NULL REFERENCES trial,
         calendar_id INTEGER NOT NULL REFERENCES calendar,
-        digest BLOB NOT NULL,           -- first 16 bytes of the SHA-256 of `returns`
+        digest BLOB NOT NULL,           -- of `returns`
         returns BLOB NOT NULL           -- little-endian float64""",
 }
 

@@ -32,6 +32,7 @@ class _Gate:
     now: Stage = field(default_factory=lambda: Stage(RESEARCH, "No run or audit is recorded under this name."))
     cleared: Run | None = None
     failed_link: str = ""  # the first, as words
+    failed_search: int | None = None  # the first, among those that left out no dates
     failed_on_paper: Run | None = None
     declared: int = 0
 
@@ -39,6 +40,8 @@ class _Gate:
         self.declared = max(self.declared, run["extra_trials"])
         for link in _failed_links(run)[:1]:
             self.failed_link = self.failed_link or f"the {link} link failed in run {run['id']}"
+        if run["verdict"] == "fail" and not run["cut_short"]:
+            self.failed_search = self.failed_search or run["id"]
         if run["command"] == "paper":
             self._take_paper(run)
         elif obstacle := self._obstacle(run):
@@ -56,10 +59,15 @@ class _Gate:
         if run["verdict"] == "fail" or _failed_links(run):
             rules = ", ".join(run["failed_rules"] or _failed_links(run))
             return f"Run {run['id']} failed: {rules}." if rules else f"Run {run['id']} failed."
-        if run["trials"] < (due := run["known_trials"] + self.declared):
+        if run["counted_trials"] < (due := run["known_trials"] + self.declared):
             return (
-                f"Run {run['id']} passed on a count of {run['trials']:,} trials, but {due:,} were on record when it "
-                "finished. Run it again."
+                f"Run {run['id']} passed on a count of {run['counted_trials']:,} trials, but {due:,} were on record "
+                "when it finished. Run it again."
+            )
+        if run["cut_short"] and self.failed_search:
+            return (
+                f"Run {run['id']} passed, but leaves out dates that were searched before, and run "
+                f"{self.failed_search} failed. Run these trials on the whole record."
             )
         if self.failed_on_paper and _same_candidate(run, self.failed_on_paper):
             return (

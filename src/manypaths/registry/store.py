@@ -1,17 +1,16 @@
 """The registry's public face."""
 
-import json
 import os
 import unicodedata
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from manypaths.core.errors import InputError, one_of, whole_number
+from manypaths.core.errors import InputError, one_of, real_number, whole_number
 from manypaths.registry import history, ledger, listing, stages
 from manypaths.registry.database import reading, writing
-from manypaths.registry.encoding import is_exact, pack, pack_document, trial_key, unpack
+from manypaths.registry.encoding import is_exact, pack, pack_document, unpack
 from manypaths.registry.history import Terms
 from manypaths.registry.ledger import Addition, Ledger
 from manypaths.registry.series import Sweep
@@ -22,7 +21,6 @@ if TYPE_CHECKING:  # pandas and numba load only where returns are handled
     from manypaths.registry.pooling import Pool
 
 MAX_NAME = 200
-MAX_EXTRA_TRIALS = 10**18
 
 
 class Registry:
@@ -50,39 +48,40 @@ class Registry:
     def __repr__(self) -> str:
         return f"Registry({str(self.path)!r})"
 
-    def log(self, name: str, params: Mapping[str, Any], returns: Any, *, periods_per_year: float | None = None) -> None:
+    def log(
+        self,
+        name: str,
+        params: Mapping[str, Any],
+        returns: Any,
+        *,
+        periods_per_year: float | None = None,
+        kind: str | None = None,
+    ) -> None:
         """Record one trial of a search that runs elsewhere.
 
-        `returns` is an array, a dated Series or a one-column `Trials`; None for a trial that failed.
+        `returns` is an array or a dated Series, or None for a trial that failed; `kind` is as for `Trials`.
         Returns that cannot be used raise `InputError`, after the trial has been counted as failed.
         """
-        name = _name(name)
+        from manypaths.registry.capture import log
+
         if not isinstance(params, Mapping):
             raise InputError(f"params must be a dict such as {{'lookback': 20}}, not {type(params).__name__}.")
         # Failures without parameters cannot be told apart, so each one counts.
-        unnamed = "trial" if returns is not None else f"trial {uuid.uuid4().hex[:8]}"
-        self._log(name, unnamed, params, returns, periods_per_year, "It left no returns.")
+        words = {"unnamed": f"trial {uuid.uuid4().hex[:8]}", "error": "left no returns"}
+        if refusal := log(self.path, _name(name), params, returns, periods_per_year, kind, **words):
+            raise InputError(refusal)
 
-    def _log(
-        self, name: str, unnamed: str, params: Mapping[str, Any], returns: Any, per_year: float | None, error: str
-    ) -> None:
-        from manypaths.core.trials import FailedTrial, label_of
-        from manypaths.registry.capture import one_trial
+    def optuna_callback(self, name: str, *, periods_per_year: float | None = None) -> Callable[..., None]:
+        """A callback for `study.optimize` that logs each finished trial; pruned and failed ones count too.
 
-        params = unpack(pack(params))
-        label = label_of(params) if params else unnamed
-        sweep, refusal = None, None
-        try:
-            sweep = None if returns is None else one_trial(label, params, returns, per_year)
-        except InputError as caught:
-            refusal, error = caught, str(caught)
-        failed = [] if sweep else [FailedTrial(label, params, error)]
-        with writing(self.path, recheck=False) as db:
-            strategy = ledger.strategy_id(db, name, create=True)
-            alike = Ledger.like(db, strategy, trial_key(label, params), sweep.digests[0] if sweep else None)
-            Addition(alike, sweep, failed, None).write(db, strategy, None)
-        if refusal:
-            raise InputError(f"The trial {label!r} was logged as failed. {refusal}") from None
+        The objective hands over its returns with `attach_returns`. Call it as `callback(study)` to log a study
+        that has already run.
+        """
+        from manypaths.registry.capture import optuna_callback
+
+        if periods_per_year is not None:
+            real_number("periods_per_year", periods_per_year, 0, exclusive=True)
+        return optuna_callback(self.path, _name(name), periods_per_year)
 
     def trials(self, name: str, *, periods_per_year: float | None = None) -> "Trials":
         """Every distinct trial under the name, on their common dates, ready for `audit`."""
@@ -125,7 +124,7 @@ class Registry:
         """
         from manypaths.registry.pooling import pool
 
-        extra_trials = whole_number("extra_trials", extra_trials, 0, MAX_EXTRA_TRIALS)
+        extra_trials = whole_number("extra_trials", extra_trials, 0)
         with reading(self.path) as db:
             strategy = ledger.strategy_id(db, _name(name))
             earlier, declared = Ledger.whole(db, strategy), history.declared(history.runs(db, strategy))
@@ -143,18 +142,24 @@ class Registry:
         data_hash: str | None = None,
         source_hash: str | None = None,
         extra_trials: int = 0,
+        pool: "Pool | None" = None,
     ) -> int:
-        """Append a run with its own trials, all or nothing, and return its id."""
+        """Append a run with its own trials, all or nothing, and return its id.
+
+        A run clears nothing if more trials are on record than it counted: those in its `pool`, where that is given,
+        and otherwise the document's `trials`.
+        """
         name, command = _name(name), one_of("command", command, history.COMMANDS)
-        fields = {
-            "command": command,
-            "seed": str(whole_number("seed", seed, 0)),
-            "policy": json.dumps(history.as_policy(policy)),
+        summary = history.summary(command, document)
+        facts = {"command": command, **summary} | {
+            "seed": whole_number("seed", seed, 0),
+            "policy": history.as_policy(policy),
+            "counted_trials": summary["trials"] if pool is None else pool.covers,
+            "cut_short": pool is not None and pool.cut_short,
+            "extra_trials": whole_number("extra_trials", extra_trials, 0),
             "data_hash": _hash("data_hash", data_hash),
             "source_hash": _hash("source_hash", source_hash),
-            "extra_trials": whole_number("extra_trials", extra_trials, 0, MAX_EXTRA_TRIALS),
-            "versions": json.dumps(history.versions()),
-            "summary": json.dumps(history.summary(command, document)),
+            "versions": history.versions(),
         }
         body = pack_document(document)
         sweep = None if trials is None else Sweep.of_trials(_raw(trials))
@@ -164,9 +169,7 @@ class Registry:
             earlier = Ledger({}, []) if trials is None else Ledger.whole(db, strategy)
             addition = Addition(earlier, sweep, () if trials is None else trials.failed, source_hash)
             known = ledger.count(db, strategy) + addition.new_trials
-            fields |= {"strategy_id": strategy, "time": ledger.now(), "known_trials": known}
-            insert = f"INSERT INTO run ({', '.join(fields)}) VALUES ({', '.join('?' * len(fields))})"
-            run_id = db.execute(insert, tuple(fields.values())).lastrowid or 0
+            run_id = history.append(db, strategy, {"time": ledger.now(), **facts, "known_trials": known})
             db.execute("INSERT INTO document VALUES (?, ?)", (run_id, body))
             addition.write(db, strategy, run_id)
         return run_id
