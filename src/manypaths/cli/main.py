@@ -6,7 +6,7 @@ import traceback
 import typer
 
 from manypaths import __version__
-from manypaths.cli import inspect, registry, simulate
+from manypaths.cli import audit, inspect, registry, simulate, study
 from manypaths.cli.output import EXIT_BAD_INPUT, EXIT_FAULT, EXIT_INTERRUPTED
 from manypaths.core.errors import InputError
 
@@ -18,8 +18,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(simulate.simulate)
-app.command()(inspect.inspect)
+for command in (study.demo, audit.audit, study.run, study.init, simulate.simulate, study.paper, inspect.inspect):
+    app.command()(command)
 app.add_typer(registry.app, name="registry")
 
 

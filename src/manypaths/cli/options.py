@@ -14,6 +14,7 @@ Kind = Annotated[
     str | None,
     Option("--kind", help="What the numbers are: returns, percent, equity or pnl for trials; prices or levels."),
 ]
+MarketKind = Annotated[str | None, Option("--kind", help="prices (default), or levels for a spread.")]
 Column = Annotated[list[str] | None, Option("--column", help="Use only this column; repeat it for several.")]
 PeriodsPerYear = Annotated[float | None, Option("--periods-per-year", help="Periods in a year.  [default: from dates]")]
 Benchmark = Annotated[
@@ -21,6 +22,10 @@ Benchmark = Annotated[
 ]
 CashRate = Annotated[float | None, Option("--cash-rate", help="Annual cash rate; 0.03 is 3%.  [default: 0]")]
 ExtraTrials = Annotated[int | None, Option("--extra-trials", min=0, help="Trials tried whose returns are gone.")]
+Regimes = Annotated[
+    str | None,
+    Option("--regimes", metavar="FILE|auto", help="Stratify PBO by these labels, or by bull and bear periods."),
+]
 Policy = Annotated[str | None, Option("--policy", help="default, or strict to make the Deflated Sharpe Ratio bind.")]
 Select = Annotated[str | None, Option("--select", help="Put forward the winner (default) or the blend of all trials.")]
 Registry = Annotated[Path, Option("--registry", metavar="PATH", help="The registry file.")]

@@ -51,7 +51,7 @@ class AuditResult(Reportable):
         *("adjusted_sharpe", "annual_return", "max_drawdown", "min_track_record_years", "min_backtest_years"),
         "attribution",
     )
-    detail = ("dates", "curves")
+    detail = ("dates", "curves", "members")
 
     verdict: Verdict
     winner: Hashable
@@ -111,6 +111,11 @@ class AuditResult(Reportable):
     def kind(self) -> str:
         """Either "returns", which compound, or "pnl", which adds up."""
         return "returns" if _compounds(self._trials, self.returns) else "pnl"
+
+    @property
+    def members(self) -> tuple[Mapping[str, Any], ...] | None:
+        """The parameters of each trial in a blend that was put forward."""
+        return self._trials.params if self.select == "blend" else None
 
     @property
     def policy_name(self) -> str:

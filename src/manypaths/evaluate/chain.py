@@ -160,10 +160,10 @@ class Chain:
         # Each further lot of trials of this size is another chance at the same luck.
         p = 1 - (1 - p) ** max(1.0, audit.trials / len(backtest.configurations))
         status = status_of(p <= limit)
+        finding = "Exposure to the market does not" if p <= limit else "Exposure and selection could"
         reason = (
-            f"{'Exposure to the market does not explain it' if p <= limit else 'Exposure and selection could explain it'}"
-            f": on shuffled markets with the same drift, the search matches the {audit.select} {chance(p)} of the time, "
-            f"and its typical winner has a Sharpe of {replayed.typical_sharpe:.2f}."
+            f"{finding} explain it: on shuffled markets with the same drift, the search matches the {audit.select} "
+            f"{chance(p)} of the time, and its typical winner has a Sharpe of {replayed.typical_sharpe:.2f}."
         )
         overall = Verdict.INCONCLUSIVE if audit.verdict == Verdict.INCONCLUSIVE else combined([audit.verdict, status])
         return HistoricalLink(

@@ -209,8 +209,8 @@ def _fresh(record: Any, promise: Mapping[str, Any]) -> tuple[np.ndarray, pd.Date
         found, spacing = infer_periods_per_year(table.dates)
         if not 0.65 < found / promise["periods_per_year"] < 1.5:
             raise InputError(
-                f"The paper record has {found:g} periods a year ({spacing}) and the backtest {promise['periods_per_year']:g}. "
-                "Give it the backtest's spacing, with 0 for periods out of the market."
+                f"The paper record has {found:g} periods a year ({spacing}) and the backtest "
+                f"{promise['periods_per_year']:g}. Give it the backtest's spacing, with 0 for idle periods."
             )
     return table.values[:, 0], table.dates, table.notes
 

@@ -21,7 +21,7 @@ from manypaths.evaluate.scenarios import Habits, Scenario
 from manypaths.evaluate.synthetic import backtest_for
 
 PATHS = 256
-_HURT = 0.05  # of the unstressed Sharpe
+_HURT = 0.02  # of the unstressed Sharpe
 _LADDER_PATHS, _REFINEMENTS = 128, 2
 # For each dial: its unit, and sizes from harmless to extreme.
 _LADDERS: dict[str, tuple[str, tuple[float, ...]]] = {

@@ -1,0 +1,82 @@
+"""Judge a paper-trading file against the run that cleared its strategy, and record the result."""
+
+from pathlib import Path
+from typing import Any
+
+from manypaths.backtest.engine import Backtest
+from manypaths.core.errors import InputError
+from manypaths.core.result import Verdict
+from manypaths.evaluate.chain import LINKS
+from manypaths.evaluate.fills import execution_of, is_fills, theoretical
+from manypaths.evaluate.gate import as_policy
+from manypaths.evaluate.paper import Shadow, judge_paper
+from manypaths.evaluate.synthetic import backtest_for
+from manypaths.io.read import read_frame, read_returns
+from manypaths.registry import Registry
+from manypaths.study.recording import staged
+from manypaths.study.run import Subject
+
+_NEXT = {
+    Verdict.PASS: "Keep checking it as the record grows; size any live trading by the cautious generator's drawdown.",
+    Verdict.FAIL: "Stop trading it. The attribution shows where the promised Sharpe went.",
+    Verdict.INCONCLUSIVE: "Keep trading it on paper, unchanged, and check again as often as you like.",
+}
+
+
+def run_paper(
+    registry: Registry,
+    name: str,
+    file: Path,
+    study: Path | None,
+    capital: float | None,
+    kind: str | None,
+    column: str | None,
+    **spelling: Any,
+) -> dict[str, Any]:
+    registry.describe(name)  # an unknown name gets its own message
+    stage = registry.stage(name)
+    if stage.run_id is None:
+        raise InputError(f"{name!r} is not cleared for paper trading. {stage.reason}")
+    promise, terms = registry.document(stage.run_id), registry.terms(name)
+    subject = None if study is None else Subject.of(study)
+    backtest = None if subject is None else _cleared_backtest(subject, promise)
+    record: Any
+    shadow = None
+    frame, notes = read_frame(file, **spelling) if kind is None and column is None else (None, ())
+    if frame is not None and is_fills(frame):
+        if subject is None or backtest is None:
+            raise InputError("Fills are compared with the strategy's own trades. Pass --study, with prices up to date.")
+        record = execution_of(frame, backtest, subject.market, capital, promise["last"])
+    else:
+        record, notes = read_returns(file, kind=kind, column=column, capital=capital, **spelling)
+        if subject is not None and backtest is not None:
+            returns = theoretical(backtest, subject.market)[1]
+            shadow = Shadow(returns["theoretical"], returns["market"])
+    paper = judge_paper(promise, record, as_policy(terms.policy), shadow)
+    links = promise.get("links") or {
+        link: {"status": "not_run", "reason": "An audit has no strategy to run."} for link in LINKS
+    }
+    if "links" not in promise:
+        links["historical"] = {"status": promise["verdict"], "reason": promise["reasons"][0]}
+    document = promise | {
+        "type": "Validation",
+        "verdict": paper.status.value,
+        "decision": paper.decision,
+        "reasons": [paper.reason],
+        "next_step": _NEXT[paper.status],
+        "failed_rules": ["paper"] * (paper.status == Verdict.FAIL),
+        "links": links | {"paper": paper.to_dict(arrays=True)},
+        "notes": [*(f"Paper record: {note}" for note in (*notes, *paper.notes)), *promise["notes"]],
+        "changes": list(terms.changes),
+        "provenance": promise.get("provenance", {}) | {"paper file": file.name},
+    }
+    run_id = registry.record(name, command="paper", document=document, seed=terms.seed, policy=terms.policy)
+    return staged(document | {"name": name}, registry, run_id)
+
+
+def _cleared_backtest(subject: Subject, promise: dict[str, Any]) -> Backtest:
+    if promise.get("provenance", {}).get("source hash") != subject.source_hash:
+        raise InputError("This study's code or costs are not those that were cleared. Restore them, or run it again.")
+    points = [promise["params"]] if promise["select"] == "winner" else promise["members"]
+    costs = subject.costs.get("cost_bps"), subject.costs.get("cost_per_unit")
+    return backtest_for(subject.strategy, subject.market, points, *costs, promise["periods_per_year"])
