@@ -44,12 +44,15 @@ _SHAPES = re.compile(
     r"|\d{4} ?[年년] ?\d{1,2} ?[月월]( ?\d{1,2} ?[日일])?|\d{4}m\d{1,2}|\d{4}[- ]?q[1-4]|q[1-4][- ]?\d{4}",
     re.IGNORECASE,
 )
+_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 _DAY = 86_400_000_000  # microseconds
 
 
 def looks_like_date(cell: str) -> bool:
     """Whether a cell has the shape of a date. A bare number has not."""
+    if _ISO.fullmatch(cell):
+        return True
     parts = re.match(_STAMP, cell) if 5 < len(cell) < 60 else None
     if parts is None:
         return False
@@ -194,7 +197,7 @@ def _tokens(day: str) -> tuple[list[str], list[str]]:
 
 def _to_day(day: str, order: str) -> int | None:
     """Days since 1970. A month or a quarter stands on its first day."""
-    numbers, words = _tokens(day)
+    numbers, words = (day.split("-"), []) if _ISO.fullmatch(day) else _tokens(day)
     if len(numbers) == 1 and len(numbers[0]) == 8 and not words:
         numbers = [numbers[0][:4], numbers[0][4:6], numbers[0][6:]]
     if not numbers or any(len(part) in (3, 5) or len(part) > 5 for part in numbers):
@@ -215,7 +218,7 @@ def _to_day(day: str, order: str) -> int | None:
     if len(year) == 2:
         full += 2000 if 2000 + full <= datetime.date.today().year + 1 else 1900
     try:
-        return datetime.date(full, month, date).toordinal() - _EPOCH if 1600 <= full < 2260 else None
+        return datetime.date(full, month, date).toordinal() - _EPOCH if full >= 1000 else None
     except ValueError:
         return None
 

@@ -4,15 +4,15 @@ import io
 import re
 import zipfile
 from pathlib import Path, PurePosixPath
-from typing import TypeAlias
+from typing import IO, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from manypaths.core.errors import InputError
-from manypaths.io.grid import Grid, check_sheet_sizes, decode, text_grid, workbook_grids
+from manypaths.io.grid import Grid, check_sheet_sizes, open_text, text_grid, workbook_grids
 from manypaths.io.sheet import Sheet, Spelling, from_frame, from_grid
-from manypaths.io.source import ZIP, check_shape, choose, damaged, listed, load, members, open_archive
+from manypaths.io.source import ZIP, check_shape, choose, damaged, listed, members, open_archive, opened, peek
 
 Content: TypeAlias = dict[str, Grid] | pd.DataFrame | str  # sheets by name, a typed table, or JSON text
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -20,35 +20,40 @@ _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 def open_content(path: str | Path, spelling: Spelling) -> tuple[Content, list[str]]:
     """What a file holds, before any of it is interpreted."""
-    data = load(path)
-    notes: list[str] = []
-    if data.startswith(ZIP):
-        archive = open_archive(data)
-        inside = members(archive)
-        if {"[Content_Types].xml", "mimetype"} & set(inside):
-            check_sheet_sizes(archive)
-            return _sheets(data, spelling), notes
-        if inside and all(name.endswith(".npy") for name in inside):
-            return _arrays(archive, inside, spelling.sheet), notes
-        name = _member(inside, Path(path).stem, spelling.sheet)
-        with damaged("zip archive"):
-            data = archive.read(name)
-        notes.append(f"Read {name!r} from the archive.")
-    if data.startswith(_OLD_EXCEL):
-        return _sheets(data, spelling), notes
-    if data.startswith((b"PAR1", b"ARROW1")):
-        return _arrow(data), notes
-    if data.startswith(b"\x93NUMPY"):
-        return _array_frame(_array(data)), notes
-    if re.match(rb"\x80[\x02-\x05]", data):
+    with opened(path) as stream:
+        if peek(stream, 4) != ZIP:
+            return _decoded(stream, spelling), []
+        data = stream.read()
+    archive = open_archive(data)
+    inside = members(archive)
+    if {"[Content_Types].xml", "mimetype"} & set(inside):
+        check_sheet_sizes(archive)
+        return _sheets(data, spelling), []
+    if inside and all(name.endswith(".npy") for name in inside):
+        return _arrays(archive, inside, spelling.sheet), []
+    name = _member(inside, Path(path).stem, spelling.sheet)
+    with damaged("zip archive"):
+        member = io.BytesIO(archive.read(name))
+    return _decoded(member, spelling), [f"Read {name!r} from the archive."]
+
+
+def _decoded(stream: IO[bytes], spelling: Spelling) -> Content:
+    start = peek(stream, 8)
+    if start.startswith(_OLD_EXCEL):
+        return _sheets(stream.read(), spelling)
+    if start.startswith((b"PAR1", b"ARROW1")):
+        return _arrow(stream.read())
+    if start.startswith(b"\x93NUMPY"):
+        return _array_frame(_array(stream.read()))
+    if re.match(rb"\x80[\x02-\x05]", start):
         raise InputError("It is a pickle, which could run code and is never opened. Save it as Parquet or CSV.")
-    text = decode(data)
-    del data  # a large file is held twice at most
-    if re.match(r'\s*(\{\s*["}]|\[\s*[\[{])', text):
-        return text, notes
-    if re.match(r"\s*<(!doctype|html|\?xml)|version https://git-lfs", text, re.IGNORECASE):
-        raise InputError("It is a web page or a pointer to a file, not a table. Download or export the data as CSV.")
-    return {"": text_grid(text, spelling.decimal)}, notes
+    opening, text = open_text(stream)
+    with text:
+        if re.match(r'\s*(\{\s*["}]|\[\s*[\[{])', opening):
+            return text.read()
+        if re.match(r"\s*<(!doctype|html|\?xml)|version https://git-lfs", opening, re.IGNORECASE):
+            raise InputError("It is a web page or a pointer to a file, not a table. Download the data as CSV.")
+        return {"": text_grid(opening, text, spelling.decimal)}
 
 
 def as_sheet(content: Content, spelling: Spelling) -> Sheet:

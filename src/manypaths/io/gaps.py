@@ -15,8 +15,9 @@ LEAST_ROWS = 0.8  # of the shared span: what gaps must leave
 def blank_codes(frame: pd.DataFrame, notes: list[str], *, money: bool) -> pd.DataFrame:
     """Blank a code such as -99.99 where it cannot be a real loss: it repeats, or lies far from all other values."""
     values = frame.to_numpy()
-    blank = np.zeros(values.shape, bool)
-    for column in np.flatnonzero((values <= max(MISSING_CODES)).any(axis=0)):
+    suspects = np.flatnonzero(np.fmin.reduce(values, initial=0) <= max(MISSING_CODES))
+    blank = np.zeros(values.shape if len(suspects) else 0, bool)
+    for column in suspects:
         series = values[:, column]
         coded = np.isin(series, MISSING_CODES)
         rest = series[~coded & (np.abs(series) < 1e100)]

@@ -8,14 +8,16 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import IO, TextIO
 
 from manypaths.core.errors import InputError
-from manypaths.io.source import check_shape, damaged
+from manypaths.io.source import check_shape, damaged, peek
 
 # A row is one string, which costs far less than a list of cells. `str.strip` takes this separator for white space.
 SEP = "\x1f"
 MAX_SHEET_CELLS = 100_000_000
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_OPENING_BYTES = 2**20
 _LINES_IN_A_ROW = 20
 
 
@@ -37,26 +39,33 @@ def spread(rows: Sequence[str], count: int) -> list[str]:
     return list(rows if len(rows) <= count else (rows[(2 * i + 1) * len(rows) // (2 * count)] for i in range(count)))
 
 
-def decode(data: bytes) -> str:
-    """Bytes as text."""
+def open_text(stream: IO[bytes]) -> tuple[str, TextIO]:
+    """The opening lines of a text file, and a stream of all of them. Decoding it whole would double its memory."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    text = "\0" if match is None else str(match)
-    if "\0" in text:
+    opening = peek(stream, _OPENING_BYTES)
+    if len(opening) == _OPENING_BYTES:
+        opening = opening[: opening.rfind(b"\n") if b"\n" in opening else None]
+        # Short lines cost more memory than their text, so count them first.
+        if (lines := opening.count(b"\n") or opening.count(b"\r")) > _OPENING_BYTES / 1000:
+            ending = b"\n" if b"\n" in opening else b"\r"
+            lines = sum(chunk.count(ending) for chunk in iter(lambda: stream.read(_OPENING_BYTES), b""))
+            stream.seek(0)
+        check_shape(lines, 1)
+    if not opening.strip():
+        raise InputError("It is empty. Export it again.")
+    match = from_bytes(opening, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    if match is None or "\0" in str(match):
         raise InputError("It is not text or a known table format. Save it as CSV, Excel, Parquet or NumPy.")
-    return text.removeprefix("\ufeff")
+    encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    return str(match), io.TextIOWrapper(stream, encoding, "replace")
 
 
-def text_grid(text: str, decimal: str | None) -> Grid:
+def text_grid(opening: str, stream: TextIO, decimal: str | None) -> Grid:
     """Split delimited text into rows and cells."""
     from clevercsv import Detector
 
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    check_shape(text.count("\n"), 1)
-    lines = text.split("\n")
-    sample = "\n".join(line[:400] for line in spread([line for line in lines if line.strip()], 30))
+    sample = "\n".join(line[:400] for line in spread([line for line in opening.splitlines() if line.strip()], 30))
     # An unquoted comma cannot be both the decimal mark and the delimiter.
     choices = ";\t|" if decimal == "comma" and '"' not in sample else ",;\t|"
     dialect = Detector().detect(sample, delimiters=list(choices), method="consistency")
@@ -64,14 +73,13 @@ def text_grid(text: str, decimal: str | None) -> Grid:
         raise InputError("Its delimiter is unclear. Separate the cells with commas, semicolons or tabs, one kind only.")
     # Columns of numbers set apart by spaces, as `numpy.savetxt` writes them.
     delimiter = dialect.delimiter or (" " if len(re.findall(r"\d +[-+]?\d*\.\d", sample)) > 2 else SEP)
-    return Grid(list(_rows(lines, delimiter)), delimiter)
+    return Grid(list(_rows(stream, delimiter)), delimiter)
 
 
-def _rows(lines: list[str], delimiter: str) -> Iterator[str]:
-    remaining = iter(lines)
+def _rows(remaining: TextIO, delimiter: str) -> Iterator[str]:
     for number, line in enumerate(remaining, 1):
         if '"' not in line or line.startswith("#"):
-            yield SEP.join(line.split()) if delimiter == " " else line.replace(delimiter, SEP)
+            yield SEP.join(line.split()) if delimiter == " " else line.rstrip("\n").replace(delimiter, SEP)
             continue
         # A quoted cell may run over several lines, but a quote left open must not swallow the rows below.
         following = chain([line], islice(remaining, _LINES_IN_A_ROW), [None])

@@ -43,7 +43,7 @@ def read_header(layout: Layout) -> Header:
             f"The header has {counted(len(layout.above[-1]), 'name')} but line {layout.lines[0]} has {width} cells. "
             "Name every column, and quote any value that contains the delimiter (or pass --decimal comma)."
         )
-    if levels and len(values) > 2 and sum(_is_date(levels[-1][column]) for column in values) > 0.9 * len(values):
+    if levels and len(values) > 2 and sum(_is_date(levels[-1][c]) for c in values[:50]) > 0.9 * len(values[:50]):
         raise InputError("The dates run across the columns. Transpose the table: periods down, series across.")
     if len(levels) < 2:
         header = Header(levels[0].copy() if levels else [""] * width)
@@ -119,7 +119,7 @@ def _levels(filled: list[list[str]], full: list[list[str]], values: list[int], k
 
     for row in reversed(full):
         dated = key is None or names.is_named(row[key], names.DATE)
-        if dated and spellings([row]) == len(values) and not any(is_number(row[column]) for column in values):
+        if dated and spellings([row]) == len(values) and not any(is_number(row[c]) for c in values[:50]):
             return [row]
     levels = [row for row in full if spellings([row]) > 1] or full[-1:]
     if spellings(levels) < len(values):

@@ -81,6 +81,8 @@ def _labels_alone(rows: list[str], used: list[int], width: int) -> Layout:
 
 
 def _column_type(cells: tuple[str, ...]) -> str:
+    if all(map(is_number, cells)):
+        return "number"
     present = [cell for cell in cells if not is_missing(cell)]
     if not present:
         return "empty"

@@ -24,6 +24,7 @@ _NUMBER = re.compile(
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]{0,400}[0-9])?[.,]?)(?:[eE](?P<power>[+-]?[0-9]{1,3}))?"
     rf" ?(?P<unit>[%KMB])? ?{_CURRENCY}?(?P<close>[)-])? ?(?P<percent>%)?"
 )
+_USUAL = re.compile(r"-?[0-9]+(\.[0-9]*)?")
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 _POWERS = {None: 0, "%": -2, "K": 3, "M": 6, "B": 9}
 _DIGITS = {
@@ -69,6 +70,8 @@ def number(cell: str, mark: str) -> float | None:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number under either decimal mark."""
+    if _USUAL.fullmatch(cell):
+        return True
     return any((value := number(cell, mark)) is not None and not math.isnan(value) for mark in MARKS)
 
 

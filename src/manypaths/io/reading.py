@@ -119,7 +119,10 @@ def _read_one(path: str | Path, stem: str, kind: str | None, columns: list[str],
         return Reading(sheet, "trades", books=read_books(sheet, stem, columns, spelling))
     sheet, sources = select_series(sheet, columns, kind)
     frame = one_row_a_date(blank_codes(sheet.frame, sheet.notes, money=kind == "pnl"), sheet.notes)
-    for row, column in np.argwhere(np.abs(frame.to_numpy()) > 1e150)[:1]:
+    values = frame.to_numpy()
+    largest = np.fmax(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0))
+    for column in np.flatnonzero(largest > 1e150)[:1]:
+        row = int(np.nanargmax(np.abs(values[:, column])))
         when = f"on {iso(frame.index[row])}" if sheet.dated else f"in row {row + 1}"
         raise InputError(
             f"Column {frame.columns[column]!r} has {frame.iat[row, column]} {when}. Correct it, or blank the cell."

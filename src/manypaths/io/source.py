@@ -2,6 +2,8 @@
 
 import contextlib
 import io
+import os
+import re
 import sys
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -19,28 +21,36 @@ MAX_CELLS = 500_000_000
 MAX_RATIO = 200
 SMALL_BYTES = 2**27
 
-_PACKERS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ": "lzma"}
+_PACKERS = {b"\x1f\x8b": "gzip", b"BZh[1-9]1AY": "bz2", b"\xfd7zXZ": "lzma"}
 ZIP = b"PK\x03\x04"
 
 
-def load(path: str | Path) -> bytes:
-    """The content of a file, or of standard input for "-", with gzip, bzip2 or xz undone."""
-    try:
-        if str(path) == "-":
-            data = _drain(sys.stdin.buffer)
-        else:
-            _check_bytes(Path(path).expanduser().stat().st_size)
-            with Path(path).expanduser().open("rb") as stream:
-                data = stream.read() if Path(stream.name).is_file() else _drain(stream)
-    except OSError as error:
-        raise InputError(f"It cannot be opened ({error.strerror}). Check the path.") from None
-    for magic, module in _PACKERS.items():
-        if data.startswith(magic):
-            with damaged("compressed file"), import_module(module).open(io.BytesIO(data)) as unpacked:
-                data = _unpack(unpacked, len(data))
-    if not data or data.isspace():
-        raise InputError("It is empty. Export it again.")
-    return data
+@contextlib.contextmanager
+def opened(path: str | Path) -> Iterator[IO[bytes]]:
+    """A stream that can seek, of a file or of standard input for "-", with gzip, bzip2 or xz undone."""
+    with contextlib.ExitStack() as stack:
+        try:
+            stream = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(os.path.expanduser(path), "rb"))
+        except (OSError, ValueError) as error:
+            raise InputError(f"It cannot be opened ({getattr(error, 'strerror', error)}). Check the path.") from None
+        if str(path) == "-" or not stream.seekable():
+            stream = _drain(stream)
+        _check_bytes(size := stream.seek(0, os.SEEK_END))
+        start = peek(stream, 8)
+        for magic, module in _PACKERS.items():
+            if re.match(magic, start):
+                stream = stack.enter_context(import_module(module).open(stream))
+                with damaged("compressed file"):
+                    stream = _unpack(stream, size)
+        yield stream
+
+
+def peek(stream: IO[bytes], size: int) -> bytes:
+    """The first bytes of a stream, which is left at its start."""
+    stream.seek(0)
+    start = stream.read(size)
+    stream.seek(0)
+    return start
 
 
 def open_archive(data: bytes) -> zipfile.ZipFile:
@@ -108,25 +118,23 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _drain(stream: IO[bytes]) -> bytes:
+def _drain(stream: IO[bytes]) -> io.BytesIO:
     held = io.BytesIO()
     while chunk := stream.read(2**24):
         held.write(chunk)
         _check_bytes(held.tell())
-    return held.getvalue()
+    return held
 
 
-def _unpack(stream: IO[bytes], packed: int) -> bytes:
+def _unpack(stream: IO[bytes], packed: int) -> IO[bytes]:
     data = stream.read(SMALL_BYTES)
     size = len(data)
-    # Measure a large file before holding it, so that a refusal costs no memory.
+    # Measure a large file without holding it, so that a refusal costs no memory.
     while chunk := stream.read(2**24):
         size += len(chunk)
         _check_bytes(size, packed)
-    if size == len(data):
-        return data
     stream.seek(0)
-    return stream.read()
+    return io.BytesIO(data) if size == len(data) else stream
 
 
 def _check_bytes(size: int, packed: int | None = None) -> None:
