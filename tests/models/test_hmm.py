@@ -58,8 +58,10 @@ def test_a_regime_entered_once_is_not_a_trap(rng):
     assert np.diff(np.log(paths)).var() == pytest.approx(moves.var(), rel=0.08)
 
 
-def test_regimes_that_may_be_noise_are_noted(rng):
-    assert "may be noise" in HMM.fit(GBM(0, 0.01).simulate(paths=1, steps=1500)[0]).summary()
+def test_regimes_that_may_be_noise_are_noted_and_carry_no_trend(rng):
+    model = HMM.fit(GBM(0, 0.01).simulate(paths=1, steps=1500)[0])
+    assert "may be noise" in model.summary()
+    assert model.mu[0] == model.mu[1]
     stale = np.exp(np.cumsum(0.01 * rng.standard_normal(1500) * (rng.random(1500) < 0.5)))
     assert "single moves" in HMM.fit(stale).summary()
 

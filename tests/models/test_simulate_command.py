@@ -65,6 +65,11 @@ def test_without_a_model_the_best_is_used(run):
     assert found["model"]["type"] == found["ranking"][0]["name"] == "OU"
 
 
+def test_a_spread_is_built_from_two_files(run):
+    found = run("pair.csv --column gold --column close --minus prices.csv --hedge-ratio 0.25 --model hmm --json").json
+    assert (found["model"]["kind"], found["model"]["start"]) == ("levels", 75)
+
+
 def test_options_reach_the_fit(run):
     assert run("prices.csv --model bootstrap --paths 2 --horizon 10 --json").json["model"]["block"] == 30
     model = run("prices.csv --model garch --paths 2 --set shocks=t --set asymmetric=True --json").json["model"]
@@ -99,6 +104,7 @@ def test_column_names_stay_text(run):
         ("prices.csv --out prices.csv", "history itself"),
         ("prices.csv --model gbm --paths 90000000 --steps 9000000", "GB"),
         ("prices.csv --model gbm --paths 200000 --steps 2 --wide", "columns"),
+        ("spread.csv --minus prices.csv --out prices.csv", "history itself"),
         ("missing.csv", "missing.csv"),
     ],
 )

@@ -49,6 +49,8 @@ def simulate(
     ] = None,
     horizon: Annotated[int | None, Option("--horizon", min=1, help="The strategy's look-back, in periods.")] = None,
     kind: Annotated[str | None, Option("--kind", help="prices (default), or levels for a spread.")] = None,
+    minus: Annotated[Path | None, Option("--minus", metavar="FILE", help="Model the spread over this file.")] = None,
+    hedge_ratio: Annotated[float, Option("--hedge-ratio", help="Units of --minus for each unit of FILE.")] = 1.0,
     column: options.Column = None,
     periods_per_year: options.PeriodsPerYear = None,
     date_order: reading.DateOrder = None,
@@ -64,13 +66,14 @@ def simulate(
     from manypaths.core.paths import PathSource, steps_for
     from manypaths.io.read import read_market
     from manypaths.models.checks import MIN_ROWS
-    from manypaths.registry.export import printable
+    from manypaths.report.words import printable
 
     name, seed, runner = _model_name(model), seed or 0, Runner(workers=workers)
-    _check_destination(out, file)
-    how: dict[str, Any] = {"date_order": date_order, "decimal": decimal, "sheet": sheet}
-    how = {option: value for option, value in how.items() if value is not None}
-    market = read_market(file, kind=kind, columns=column, periods_per_year=periods_per_year, **how)
+    _check_destination(out, [file, minus or file])
+    how: dict[str, Any] = {"date_order": date_order, "decimal": decimal, "sheet": sheet, "minus": minus}
+    market = read_market(
+        file, kind=kind, columns=column, periods_per_year=periods_per_year, hedge_ratio=hedge_ratio, **how
+    )
     ranking, report, notes = None, None, []
     if name is None:
         if settings:
@@ -124,12 +127,12 @@ def _fit_options(fit: Any, settings: list[str], horizon: int | None) -> dict[str
     return chosen
 
 
-def _check_destination(out: Path, history: Path) -> None:
+def _check_destination(out: Path, sources: list[Path]) -> None:
     if out.suffix.lower() not in _BYTES_PER_VALUE or out.is_dir():
         raise InputError(f"--out must name a .parquet or .csv file, not {str(out)!r}.")
     if not out.parent.is_dir():
         raise InputError(f"The folder {str(out.parent)!r} does not exist. Create it, or choose another --out.")
-    if out.exists() and history.exists() and out.samefile(history):
+    if out.exists() and any(source.exists() and out.samefile(source) for source in sources):
         raise InputError("--out is the history itself, which would be overwritten. Choose another name.")
 
 

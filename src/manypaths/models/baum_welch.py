@@ -1,4 +1,4 @@
-"""Estimate and decode a Gaussian hidden Markov model. statsmodels takes seconds over what takes milliseconds here."""
+"""Estimate and decode a Gaussian hidden Markov model. statsmodels is too slow to refit in every study."""
 
 import math
 from collections.abc import Iterator
@@ -23,13 +23,11 @@ class Estimate(NamedTuple):
 
 
 def estimate(x: np.ndarray, states: int) -> Estimate | None:
-    """The best fit to standardised moves from several starts, calmest regime first; None if a regime stays empty."""
+    """The best fit to standardised moves from several starts; None if a regime stays empty."""
     scouts = [_improve(x, start, _SCOUTING) for start in _starts(x, states)]
     for scout in sorted(filter(None, scouts), key=lambda fit: -fit.log_likelihood):
         if fit := _improve(x, scout, _ITERATIONS):
-            order = np.argsort(fit.sigma)
-            transitions = fit.transitions[np.ix_(order, order)]
-            return Estimate(fit.log_likelihood, fit.initial[order], transitions, fit.mu[order], fit.sigma[order])
+            return fit
     return None
 
 

@@ -83,11 +83,15 @@ class HMM(Driven):
         if fit is None:
             raise ModelMismatch(f"The history does not fill {states} regimes. Ask for fewer states, or use GARCH.")
         gain = fit.log_likelihood + len(moves) * (math.log(2 * math.pi) + 1) / 2
+        mu, sigma = fit.mu, fit.sigma
         if 2 * gain < (parameters - 2) * math.log(len(moves)):
-            fields["notes"] += ("One regime describes the history as well (by BIC), so these regimes may be noise.",)
+            # Means fitted to noise would give the paths trends, and a trend rule an edge.
+            mu, sigma = np.zeros(states), np.hypot(mu, sigma)
+            fields["notes"] += ("One regime fits as well (by BIC), so these may be noise. They were given one mean.",)
         elif (briefest := 1 / (1 - np.diag(fit.transitions).min())) < _FLEETING:
             fields["notes"] += (f"A regime lasts only {briefest:.1f} periods: it marks single moves, not spells.",)
-        return cls(fit.transitions, centre + scale * fit.mu, scale * fit.sigma, **fields)
+        order = np.argsort(sigma)
+        return cls(fit.transitions[np.ix_(order, order)], centre + scale * mu[order], scale * sigma[order], **fields)
 
     @property
     def durations(self) -> np.ndarray:

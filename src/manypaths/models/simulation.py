@@ -13,6 +13,7 @@ from manypaths.core.errors import InputError
 from manypaths.core.execution import Runner
 from manypaths.core.paths import PathModel, PathSource, steps_for
 
+_NEIGHBOURS = 16  # most batches in one thread's turn
 _REMOTE_BATCHES = 256  # results that wait to be copied, beside the array itself
 
 
@@ -40,7 +41,10 @@ def simulate(
 def draw_all(source: PathSource, runner: Runner, dtype: Any = np.float64) -> np.ndarray:
     out = _allocate((source.paths, *source.path_shape), np.dtype(dtype))
     if runner.executor is None or isinstance(runner.executor, ThreadPoolExecutor):
-        runner.map(lambda batch: source.draw(batch, out[source.rows(batch)]), source.batches)
+        # Threads that write neighbouring batches wait for the same fresh page of memory.
+        size = min(max(len(source.batches) // 16, 1), _NEIGHBOURS)
+        runs = [source.batches[first : first + size] for first in source.batches[::size]]
+        runner.map(lambda run: [source.draw(batch, out[source.rows(batch)]) for batch in run], runs)
         return out
     for first in source.batches[::_REMOTE_BATCHES]:
         wave = source.batches[first : first + _REMOTE_BATCHES]
