@@ -64,8 +64,8 @@ def _dependence(moves: np.ndarray) -> list[Measure]:
 
 def correlations(moves: np.ndarray) -> np.ndarray:
     """A matrix for each of (paths, assets, periods)."""
-    centred = moves - moves.mean(axis=2, keepdims=True)
-    scatter = centred @ centred.transpose(0, 2, 1)
+    scatter = np.empty((len(moves), moves.shape[1], moves.shape[1]))
+    _scatter(np.ascontiguousarray(moves - moves.mean(axis=2, keepdims=True)), scatter)
     size = np.sqrt(np.einsum("pii->pi", scatter)).clip(1e-150)
     return scatter / size[:, :, None] / size[:, None, :]
 
@@ -75,6 +75,18 @@ def joint_crashes(moves: np.ndarray) -> np.ndarray:
     assets, rank = moves.shape[1], int(CRASH * moves.shape[2])
     crashing = (moves < np.partition(moves, rank, axis=2)[:, :, rank, None]).sum(axis=1)
     return (crashing * (crashing - 1)).mean(axis=1) / (assets * (assets - 1))
+
+
+@kernel(fastmath=REORDER)
+def _scatter(centred: np.ndarray, out: np.ndarray) -> None:
+    """Each path's matrix of products. Called from our threads, those of BLAS fight them for the cores."""
+    for path in range(len(centred)):
+        for i in range(centred.shape[1]):
+            for j in range(i + 1):
+                one, other, total = centred[path, i], centred[path, j], 0.0
+                for t in range(len(one)):
+                    total += one[t] * other[t]
+                out[path, i, j] = out[path, j, i] = total
 
 
 @kernel(fastmath=REORDER)
