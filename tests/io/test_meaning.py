@@ -39,13 +39,37 @@ def test_one_equity_curve_among_returns_is_refused(sweep, write):
         read_trials(write(sweep.assign(d=(1 + sweep["a"]).cumprod())))
 
 
+def test_a_position_beside_returns_does_not_win_the_sweep(sweep, write):
+    with pytest.raises(InputError, match="'held' look like"):
+        read_trials(write(sweep.assign(held=(sweep["a"] > 0) * 1)))
+
+
+def test_a_record_is_one_trial_whatever_stands_beside_it(sweep, write, same):
+    record = sweep[["a"]].set_axis(["return"], axis=1)
+    same(read_trials(write(record.assign(position=1.0, benchmark=sweep["b"], lookback=20))), record)
+    with pytest.raises(InputError, match="'score' look like"):
+        read_trials(write(record.assign(score=sweep["b"].abs())))
+
+
+def test_round_first_prices_are_not_a_header(sweep, write):
+    prices = ([100, 50] * (1 + sweep[["a", "b"]]).cumprod()).to_csv(index=False, header=False)
+    assert read_market(write("100,50\n" + prices)).values[0].tolist() == [100, 50]
+
+
 def test_a_running_total(sweep, write, same):
     file = write((1000 * sweep).cumsum())
     with pytest.raises(InputError, match="--kind levels"):
         read_trials(file)
+    with pytest.raises(InputError, match="--kind levels"):
+        read_trials(write(sweep.cumsum(), "cumulative.csv"), kind="returns")
     trials = read_trials(file, kind="levels")
     same(trials, 1000 * sweep[1:], atol=1e-9)
     assert trials.kind == "pnl"
+
+
+def test_a_cash_rate_can_be_declared(sweep, write):
+    rate = pd.Series(np.linspace(0.1, 0.4, 120), sweep.index, name="RF")
+    np.testing.assert_allclose(read_returns(write(rate), kind="percent")[0], rate / 100)
 
 
 def test_growth_factors_are_neither_prices_nor_returns(sweep, write):
@@ -267,6 +291,9 @@ BARS = {
     "adjusted": lambda bars: bars.assign(**{"Adj Close": bars["Close"], "Close": 2 * bars["Close"]}).to_csv(),
     "with volume alone": lambda bars: bars[["Close", "Volume"]].rename(columns={"Close": "gold"}).to_csv(),
     "with a ticker": lambda bars: bars.assign(symbol="GLD").to_csv(),
+    "spaced thousands": lambda bars: (
+        bars["Close"].map("{:,.2f}".format).str.translate({44: 0xA0, 46: 44}).to_csv(sep=";", header=False)
+    ),
     "thousands": lambda bars: bars.map("{:,.2f}".format).to_csv(),
     "fault in an unused column": lambda bars: bars.to_csv().replace("2021-02-01,", "2021-02-01,about "),
     "three header rows": lambda bars: (

@@ -34,6 +34,8 @@ FORMS = {
     "spaces": lambda f: text(f, sep=" ").replace(" ", "   "),
     "decimal comma": lambda f: text(f, sep=";", decimal=","),
     "quoted decimal comma": lambda f: text(f, decimal=","),
+    "a decimal mark for each column": lambda f: text(f.assign(a=f["a"].map("{:.6f}".format)), sep=";", decimal=","),
+    "labels with semicolons": lambda f: text(f.assign(run="fast=1;slow=2")),
     "all quoted": lambda f: text(f, quoting=1),
     "windows": lambda f: "\ufeff" + text(f, lineterminator="\r\n"),
     "old mac": lambda f: text(f, lineterminator="\r"),
@@ -103,6 +105,13 @@ def test_first_of_each_month(spelling, sweep, write, same):
     trials = read_trials(write(monthly, date_format=spelling))
     same(trials, monthly)
     assert trials.periods_per_year == 12
+
+
+@pytest.mark.parametrize(("period", "per_year"), [("W", 52), ("M", 12), ("Q", 4), ("Y", 1)])
+def test_periods_as_pandas_writes_them(period, per_year, sweep, write):
+    periods = pd.period_range("1901-01-07", periods=120, freq=period)
+    trials = read_trials(write(sweep.set_axis(periods)))
+    assert trials.periods_per_year == per_year and trials.dates.to_period(period).equals(periods)
 
 
 def test_day_or_month_first_is_refused_when_nothing_settles_it(sweep, write, same):

@@ -46,15 +46,16 @@ def settle_kind(reading: Reading, *, prices_allowed: bool, periods_per_year: flo
     sheet = reading.sheet
     if reading.kind in ("returns", "percent", "pnl"):
         seen = behaviour(sheet.frame)
-        # A cash rate is a return that stays near its last value, so only money is refused for that alone.
-        if (levels := seen.surely_prices | seen.surely_running & (reading.kind == "pnl")).any():
+        # A cash rate is a return that stays near its last value too, but it never moves far.
+        widest_rate = {"returns": 0.02, "percent": 2, "pnl": 0}[reading.kind]
+        if (levels := seen.surely_prices | seen.surely_running & (seen.deviation > widest_rate)).any():
             raise InputError(
                 f"The values of {listed(seen.labels[levels].tolist())} each stay near the last, so they are not "
                 f"{reading.kind} for each period. Pass --kind equity (kind='equity') for prices or equity curves, "
                 "or --kind levels for a running total."
             )
         if doubtful := seen.labels[seen.surely_running].tolist():
-            sheet.notes.append(f"Took {listed(doubtful)} for returns as asked, though they move like a running total.")
+            sheet.notes.append(f"Took {listed(doubtful)} for returns as asked, though they move like a cash rate.")
     if reading.kind is not None:
         return reading.kind
     guess = guess_kind(sheet, reading.sources, spacing(sheet.frame) or periods_per_year)

@@ -44,7 +44,7 @@ _SHAPES = re.compile(
     r"|\d{4} ?[年년] ?\d{1,2} ?[月월]( ?\d{1,2} ?[日일])?|\d{4}m\d{1,2}|\d{4}[- ]?q[1-4]|q[1-4][- ]?\d{4}",
     re.IGNORECASE,
 )
-_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_ISO = re.compile(r"(?:[0-9-]{10}/)?([0-9]{4})-([0-9]{2})-([0-9]{2})")  # pandas writes a week as first/last
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 _DAY = 86_400_000_000  # microseconds
 
@@ -123,7 +123,8 @@ def numeric_dates(values: np.ndarray, *, named: bool) -> tuple[pd.DatetimeIndex,
                 return dates.take(codes, fill_value=pd.NaT).as_unit("us"), spelling
             if named and dates.notna().mean() > 0.9:
                 raise InputError(f"{distinct[dates.isna()][0]:.0f} is not a date in the form {spelling}. Correct it.")
-    onward = not len(steps) or max((steps >= 0).mean(), (steps <= 0).mean()) > 0.7
+    strides = known[2:] - known[:-2]  # a trade's exit may be listed above its entry
+    onward = not len(strides) or max((strides >= 0).mean(), (strides <= 0).mean()) > 0.7
     if (
         named
         and onward
@@ -197,7 +198,7 @@ def _tokens(day: str) -> tuple[list[str], list[str]]:
 
 def _to_day(day: str, order: str) -> int | None:
     """Days since 1970. A month or a quarter stands on its first day."""
-    numbers, words = (day.split("-"), []) if _ISO.fullmatch(day) else _tokens(day)
+    numbers, words = (list(plain.groups()), []) if (plain := _ISO.fullmatch(day)) else _tokens(day)
     if len(numbers) == 1 and len(numbers[0]) == 8 and not words:
         numbers = [numbers[0][:4], numbers[0][4:6], numbers[0][6:]]
     if not numbers or any(len(part) in (3, 5) or len(part) > 5 for part in numbers):

@@ -17,6 +17,7 @@ from manypaths.io.source import check_shape, damaged, peek
 SEP = "\x1f"
 MAX_SHEET_CELLS = 100_000_000
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_NOT_DELIMITERS = re.compile(r""""[^"\n]*"|["']|;(?= ?\w+=)|(?<=,)\t""")  # quoted text, "a=1;b=2" and padding
 _OPENING_BYTES = 2**20
 _LINES_IN_A_ROW = 20
 
@@ -52,27 +53,28 @@ def open_text(stream: IO[bytes]) -> tuple[str, TextIO]:
             lines = sum(chunk.count(ending) for chunk in iter(lambda: stream.read(_OPENING_BYTES), b""))
             stream.seek(0)
         check_shape(lines, 1)
-    if not opening.strip():
-        raise InputError("It is empty. Export it again.")
     match = from_bytes(opening, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
     if match is None or "\0" in str(match):
         raise InputError("It is not text or a known table format. Save it as CSV, Excel, Parquet or NumPy.")
+    if not str(match).strip():
+        raise InputError("It is empty. Export it again.")
     encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
     return str(match), io.TextIOWrapper(stream, encoding, "replace")
 
 
 def text_grid(opening: str, stream: TextIO, decimal: str | None) -> Grid:
     """Split delimited text into rows and cells."""
-    from clevercsv import Detector
-
-    sample = "\n".join(line[:400] for line in spread([line for line in opening.splitlines() if line.strip()], 30))
-    # An unquoted comma cannot be both the decimal mark and the delimiter.
-    choices = ";\t|" if decimal == "comma" and '"' not in sample else ",;\t|"
-    dialect = Detector().detect(sample, delimiters=list(choices), method="consistency")
-    if dialect is None:
-        raise InputError("Its delimiter is unclear. Separate the cells with commas, semicolons or tabs, one kind only.")
-    # Columns of numbers set apart by spaces, as `numpy.savetxt` writes them.
-    delimiter = dialect.delimiter or (" " if len(re.findall(r"\d +[-+]?\d*\.\d", sample)) > 2 else SEP)
+    lines = [line for line in opening.splitlines() if re.search(r"\d", line)] or opening.splitlines()
+    middle = lines[len(lines) // 4 : len(lines) - len(lines) // 4]  # clear of titles and footers
+    sample = _NOT_DELIMITERS.sub("0", "\n".join(spread(middle, max(2, min(40, 100_000 // (1 + len(middle[0])))))))
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list("\t;,|")  # a comma beside another delimiter is a decimal mark
+    try:
+        # An unquoted comma cannot be both the decimal mark and the delimiter.
+        delimiter = sniffer.sniff(sample, "\t;|" if decimal == "comma" and '"' not in opening else "\t;,|").delimiter
+    except csv.Error:
+        # One column, or numbers set apart by spaces, as `numpy.savetxt` writes them.
+        delimiter = " " if re.search(r"\d +[-+]?\d*\.\d", sample) else SEP
     return Grid(list(_rows(stream, delimiter)), delimiter)
 
 

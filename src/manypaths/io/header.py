@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from manypaths.core.errors import InputError
-from manypaths.core.trials import label_of
 from manypaths.io import names
 from manypaths.io.dates import looks_like_date
 from manypaths.io.layout import Layout, misspelt_date, no_date
@@ -43,7 +42,13 @@ def read_header(layout: Layout) -> Header:
             f"The header has {counted(len(layout.above[-1]), 'name')} but line {layout.lines[0]} has {width} cells. "
             "Name every column, and quote any value that contains the delimiter (or pass --decimal comma)."
         )
-    if levels and len(values) > 2 and sum(_is_date(levels[-1][c]) for c in values[:50]) > 0.9 * len(values[:50]):
+    undated = key is None or layout.types[key] != "date"
+    if (
+        undated
+        and levels
+        and len(values) > 2
+        and sum(_is_date(levels[-1][c]) for c in values[:50]) > 0.9 * len(values[:50])
+    ):
         raise InputError("The dates run across the columns. Transpose the table: periods down, series across.")
     if len(levels) < 2:
         header = Header(levels[0].copy() if levels else [""] * width)
@@ -69,6 +74,8 @@ def join_levels(
     """One label for each column of a header with several levels. Named levels are parameters."""
     if not all(level_names) or len(set(level_names)) < len(level_names):
         return [" ".join(str(part) for part in parts if part != "") for parts in columns], None
+    from manypaths.core.trials import label_of  # loads numba, which `inspect` can do without
+
     params = [dict(zip(map(str, level_names), map(typed, parts), strict=True)) for parts in columns]
     return [label_of(each) for each in params], params
 

@@ -8,7 +8,7 @@ import pandas as pd
 from manypaths.core.errors import InputError
 from manypaths.io import names
 from manypaths.io.sheet import Sheet
-from manypaths.io.source import listed
+from manypaths.io.source import counted, listed
 
 KINDS = ("returns", "percent", "equity", "pnl", "prices", "levels", "trades")
 CUMULATIVE = ("equity", "prices", "levels")
@@ -84,7 +84,9 @@ def guess_kind(sheet: Sheet, sources: list[str], periods_per_year: float | None)
     seen = behaviour(sheet.frame)
     if not len(seen.labels):
         if len(sheet.frame) < 3:
-            raise InputError(f"It has only {len(sheet.frame)} rows. Pass a longer record, with periods down the rows.")
+            raise InputError(
+                f"It has only {counted(len(sheet.frame), 'row')}. Pass a longer record, with periods down the rows."
+            )
         return Guess("prices" if sheet.frame.min().min() > 0.5 else "returns", "of their size alone: none varies")
 
     def all_named(pattern: str) -> bool:
@@ -95,6 +97,11 @@ def guess_kind(sheet: Sheet, sources: list[str], periods_per_year: float | None)
             f"Column {seen.labels[seen.unclear][0]!r} is always positive, like prices, but does not stay near its last "
             f"value as they do. {_SAY} prices, equity, percent or pnl. From growth factors such as 1.01, subtract 1."
         )
+    if seen.drifting.mean() > 0.5 and all_named(names.RETURNS):
+        raise InputError(
+            f"Column {sources[0]!r} is named as returns, but each value stays near the last, as in an equity curve. "
+            f"{_SAY} returns, percent, equity, or levels for a running total."
+        )
     if seen.drifting.mean() > 0.5:
         odd = seen.labels[~seen.drifting].tolist()
         if seen.price_like[seen.drifting].all() and not all_named(f"{names.RUNNING_PROFIT}|{names.PROFIT}|cum.*"):
@@ -102,18 +109,23 @@ def guess_kind(sheet: Sheet, sources: list[str], periods_per_year: float | None)
             return Guess(kind, "they are positive and each stays near the last", odd)
         return Guess("levels", "each stays near the last, as a spread or a running total does", odd)
     odd = seen.labels[seen.wandering | seen.unclear].tolist()
+    if 1 < len(sources) <= 12 and len(names.named(sources, names.RETURNS)) == 1:
+        odd += [label for label in seen.labels if label in sources and "ret" not in label.lower() and label not in odd]
     if sheet.fractions.issuperset(seen.labels):
         return Guess("returns", "they have percent signs", odd)
     if all_named(names.PROFIT) and not sheet.says_percent.issuperset(seen.labels):
         return Guess("pnl", "of the column's name", odd)
     plain = ~seen.wandering & np.array([label not in sheet.fractions for label in seen.labels])
-    deviation = float(np.median(seen.deviation[plain])) if plain.any() else 0.0
+    deviation = float(np.quantile(seen.deviation[plain], 0.5, method="lower")) if plain.any() else 0.0
     most = MOST_PERIOD_VOLATILITY
     if periods_per_year is not None:
         most = min(most, MOST_ANNUAL_VOLATILITY / min(periods_per_year, 365) ** 0.5)
     if sheet.says_percent.issuperset(seen.labels) and most / 10 < deviation <= 100 * most:
         return Guess("percent", "the header says so", odd)
     if deviation <= most and 2 * (seen.lowest[plain] < -1).sum() <= plain.sum():
+        # A position or a signal, scored as if it were returns, would win the sweep.
+        outsize = plain & (seen.deviation > max(most, 10 * deviation))
+        odd += [label for label in seen.labels[outsize] if label not in odd]
         return Guess("returns", "they are small and do not stay near the last", odd)
     if deviation > 50 * most or (seen.lowest[plain] < -100).any():
         return Guess("pnl", f"a typical move of {deviation:.3g} is too large even for percent", odd)
@@ -130,5 +142,5 @@ def mixed(guess: Guess) -> str:
     """Say that some columns are of another kind."""
     how = "do not behave like the other columns, which are levels"
     if guess.kind not in CUMULATIVE:
-        how = "look like prices, equity, a rate or a running total, not like returns"
+        how = "look like prices, equity, a rate or a signal, not like the returns beside them"
     return f"The values of {listed(guess.odd)} {how}. Choose columns with --column, or state the kind with --kind."

@@ -11,7 +11,7 @@ from manypaths.core.errors import InputError
 from manypaths.io.dates import date_mask, looks_like_date
 from manypaths.io.grid import SEP, cells_of, spread
 from manypaths.io.numbers import is_missing, is_number, number
-from manypaths.io.source import check_shape, counted
+from manypaths.io.source import SAME_CELLS, check_shape, counted
 
 _COUNT = re.compile(r"[0-9]+(\.0+)?")
 _PACKED_DATE = re.compile(r"(1[7-9]|2[01])\d\d(0[1-9]|1[0-2])(\d\d)?")
@@ -123,7 +123,7 @@ def _fitting_rows(rows: list[str], types: list[str], key: int | None, numeric: l
     if key is not None:
         return np.array([is_number(_cell(row, key)) for row in rows])
     if not numeric:
-        raise InputError("It has no column of numbers or dates. Give it one row for each period, below a header.")
+        raise InputError(f"It has no column of numbers or dates. {SAME_CELLS}")
     cells = (_cell(row, numeric[0]) for row in rows)
     fits = np.array([is_number(cell) or is_missing(cell) for cell in cells])
     return fits & np.array([row.count(SEP) >= numeric[0] for row in rows])
@@ -151,12 +151,16 @@ def _numbers_are_names(row: str, numeric: list[int], sample: list[list[str]]) ->
     cells = cells_of(row)
     columns = [column for column in numeric[:50] if column < len(cells)]
     others = [other for other in sample if other != cells]
-    if len(others) < 3 or len({cells[column] for column in columns}) < max(2, len(columns)):
+    if len(others) < 3 or len({cells[column] for column in columns}) < len(numeric[:50]):
         return False
     first, *rest = np.array([[number(line[column], "point") for column in columns] for line in (cells, *others)], float)
     first, below = np.nan_to_num(first, posinf=0, neginf=0), np.nan_to_num(rest, posinf=0, neginf=0)
+    if len(columns) == 1:
+        return cells[columns[0]] == "0" and bool((below > 0).all())
+    # Prices and accounts also start on round numbers, but the next row is close to them.
+    starts_levels = (first > 0).all() and (np.abs(below[0] / 2 - first / 2) < 0.15 * first).all()
     if all(cells[column].isdigit() for column in columns) and np.mean(below % 1 != 0) > 0.3:
-        return True
+        return not starts_levels
     with np.errstate(over="ignore", invalid="ignore"):
         return bool(np.mean(np.abs(first - np.median(below, axis=0)) > 3 * np.ptp(below, axis=0)) > 0.6)
 
@@ -220,8 +224,7 @@ def _even_out(rows: list[str], lines: list[int], width: int, header_width: int) 
         used = rows[position].rstrip().count(SEP) + 1
         if used > max(width, header_width if width > 2 else 0) or (1 < used == count < width and not _padded(rows)):
             raise InputError(
-                f"Line {lines[position]} has {counted(count, 'cell')} where the other rows have {width}. "
-                "Give every row the same cells, and quote any value that contains the delimiter."
+                f"Line {lines[position]} has {counted(count, 'cell')} where the other rows have {width}. {SAME_CELLS}"
             )
         rows[position] += SEP * (width - count)
 

@@ -12,7 +12,7 @@ DATE = (
 STEP = r"step|t|bar|row|period|day|time|index|i|n|no|obs|unnamed 0"
 TRIAL = r"(trial|strategy|config|configuration|run|variant|model|epoch)( (id|name|no|number))?|column"
 SERIES = rf"{TRIAL}|id|name|label|symbol|ticker|asset|pair|variable"
-RETURNS = r"((daily|monthly|weekly|net|strategy|portfolio|period|simple) )*(returns?|rets?|r)( (%|pct|percent))?"
+RETURNS = r"((daily|monthly|weekly|net|strategy|portfolio|period|simple) )*(returns?|rets?)( (%|pct|percent))?"
 EQUITY = rf"((total|account|portfolio|strategy) )?(equity|nav|balance)( curve)?{_MONEY}|(portfolio|account|total) value"
 PROFIT = (
     r"((daily|net|realized|realised|closed|trade|total) )*(pnl|p l|pl|profit|profit loss|profit and loss|gain loss)"

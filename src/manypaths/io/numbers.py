@@ -140,6 +140,20 @@ def parse_numbers(rows: list[str], columns: list[int], mark: str) -> Numbers:
     return parsed
 
 
+def reread_with_other_mark(parsed: Numbers, rows: list[str], columns: list[int], mark: str) -> list[int]:
+    """Mend the columns that were pasted in from another locale: most of their cells fit only the other mark."""
+    places = list(parsed.unread)
+    again = parse_numbers(rows, [columns[place] for place in places], MARKS[mark == "point"])
+    mended = []
+    for position, place in enumerate(places):
+        before, after = (np.count_nonzero(np.abs(v) > 0) for v in (parsed.values[:, place], again.values[:, position]))
+        if position not in again.unread and after > 2 * before:
+            parsed.values[:, place] = again.values[:, position]
+            del parsed.unread[place]
+            mended.append(columns[place])
+    return mended
+
+
 def _plain_numbers(rows: list[str], columns: list[int], mark: str) -> np.ndarray:
     """NumPy's parser, several times faster than `number`, for rows with nothing worse than empty cells."""
     if mark == "comma":

@@ -12,7 +12,7 @@ from manypaths.core.errors import InputError
 from manypaths.io import names
 from manypaths.io.header import distinct, join_levels
 from manypaths.io.sheet import Sheet, Spelling, dates_in
-from manypaths.io.source import check_shape, choose, counted, listed
+from manypaths.io.source import SAME_CELLS, check_shape, choose, counted, listed
 
 _CLOSES = (r"adj(usted)? ?close", r"close last|clos(e|ing)", r"last|settle(ment)?", r"price")
 _OTHER_FIELDS = r"open(ing)?|high|low|volume|vol"
@@ -31,7 +31,7 @@ _RESULTS = {
 def select_series(sheet: Sheet, columns: Sequence[str] | None, kind: str | None) -> tuple[Sheet, list[str]]:
     """A sheet of numbers with one column for each series, and the names of the columns that they came from."""
     if not sheet.numeric():
-        raise InputError(f"It has no column of numbers, only {listed(list(sheet.frame))}. Add one for each series.")
+        raise InputError(f"It has no column of numbers, only {listed(list(sheet.frame))}. " + SAME_CELLS)
     if long := _pivot(sheet, columns, kind):
         return long
     if columns:
@@ -63,7 +63,7 @@ def _main_columns(sheet: Sheet, numeric: list[str], kind: str | None) -> list[st
     if len(numeric) == 1:
         return numeric
     known = "|".join((names.RETURNS, names.EQUITY, names.PROFIT, names.BESIDE))
-    if len(numeric) <= 30 and _all_named(numeric, known):
+    if len(numeric) <= 30 and all(names.is_named(label, known) or _is_setting(sheet, label) for label in numeric):
         for pattern in _RESULTS[kind]:
             if len(found := names.named(numeric, pattern)) == 1:
                 sheet.notes.append(f"Took {found[0]!r} as the record, and left out the columns beside it.")
@@ -94,6 +94,11 @@ def _main_columns(sheet: Sheet, numeric: list[str], kind: str | None) -> list[st
 
 def _all_named(labels: list[str], pattern: str) -> bool:
     return len(names.named(labels, pattern)) == len(labels)
+
+
+def _is_setting(sheet: Sheet, label: str) -> bool:
+    """Whether a column repeats one parameter. A column of zeros is a trial that never traded."""
+    return sheet.frame[label].nunique() == 1 and bool((sheet.frame[label] != 0).all())
 
 
 def _is_price(sheet: Sheet, label: str) -> bool:

@@ -14,7 +14,8 @@ from manypaths.io.dates import CLOCK, ORDERS, local_or_universal, looks_like_dat
 from manypaths.io.grid import SEP, Grid, spread
 from manypaths.io.header import distinct, join_levels, read_header
 from manypaths.io.layout import find_table
-from manypaths.io.numbers import MARKS, is_missing, parse_numbers, settle_mark
+from manypaths.io.numbers import MARKS, is_missing, parse_numbers, reread_with_other_mark, settle_mark
+from manypaths.io.source import listed
 
 
 @dataclass
@@ -74,6 +75,8 @@ def from_grid(grid: Grid, spelling: Spelling) -> Sheet:
         mark, mark_notes = settle_mark(([cells[column] for column in numeric] for cells in evidence), grid.delimiter)
         notes += mark_notes
     parsed = parse_numbers(rows, numeric, mark)
+    if spelling.decimal is None and (others := reread_with_other_mark(parsed, rows, numeric, mark)):
+        notes.append(f"Read {listed([labels[column] for column in others])} with the other decimal mark.")
     sheet = Sheet(pd.DataFrame(parsed.values, columns=[labels[column] for column in numeric], copy=False), notes)
     sheet.fractions = {labels[numeric[place]] for place in parsed.percent}
     sheet.says_percent = {labels[column] for column in header.says_percent}
@@ -177,7 +180,7 @@ def _indexed(sheet: Sheet, key: str | None, unnamed: set[str], spelling: Spellin
     if first not in used and frame.shape[1] > 1 and _numbers_rows(frame[first], first in unnamed, found is not None):
         used.append(first)
         sheet.notes.append(f"Left out {first!r}, which numbers the rows.")
-    for label in [] if found else names.named(frame.columns[:40], "dates?|datetime|timestamp"):
+    for label in [] if found else names.named(frame.columns[:40], "dates?( and)?( time)?|datetime|timestamp"):
         if label not in used and frame[label].notna().any():
             cell = str(frame[label].dropna().iloc[0])[:60]
             raise InputError(f"The dates in column {label!r}, like {cell!r}, cannot be read. Write them as 2024-01-31.")
@@ -214,7 +217,7 @@ def _find_dates(
     # Dates stand at one end of a wide table.
     ends = labels if len(labels) <= 40 else labels[:20] + labels[-20:]
     parts = {unit: found[0] for unit in ("year", "month", "day") if (found := names.named(ends, unit))}
-    if key is None and {"year", "month"} <= parts.keys():
+    if key is None and {"year", "month"} <= parts.keys() and re.match(r"\d{4}", str(frame[parts["year"]].iloc[0])):
         spelt = frame[list(parts.values())].map(lambda part: f"{part:.0f}" if isinstance(part, float) else str(part))
         return parse_dates(spelt.agg("-".join, axis=1).tolist(), "ymd"), list(parts.values())
     dates = None

@@ -22,6 +22,7 @@ MAX_RATIO = 200
 SMALL_BYTES = 2**27
 
 _PACKERS = {b"\x1f\x8b": "gzip", b"BZh[1-9]1AY": "bz2", b"\xfd7zXZ": "lzma"}
+SAME_CELLS = "Give every row the same cells, and quote any value that contains the delimiter."
 ZIP = b"PK\x03\x04"
 
 
@@ -79,7 +80,7 @@ def check_shape(rows: int, columns: int) -> None:
     """Refuse a table before memory is spent on it."""
     if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise InputError(
-            f"The table has {rows:,} rows and {columns:,} columns, past the limit of {MAX_ROWS:,} rows, "
+            f"The table is {rows:,} rows by {columns:,} columns, past the limit of {MAX_ROWS:,} rows, "
             f"{MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells. Use longer periods or fewer columns."
         )
 
@@ -91,7 +92,9 @@ def damaged(what: str) -> Iterator[None]:
         yield
     except (InputError, MemoryError):
         raise
-    except Exception as error:
+    except BaseException as error:
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":  # Rust's is no Exception
+            raise
         raise InputError(f"It is not a readable {what} ({str(error)[:200]!r}). Export it again.") from None
 
 
