@@ -91,3 +91,15 @@ EDGES = {
     f"{kind}, Sharpe {sharpe}": partial(edge, kind, sharpe)
     for kind, sharpe in {"needle": 1.5, "tenth": 1.0, "plateau": 1.0, "hill": 1.0}.items()
 }
+
+
+def _wandering(rng):
+    drifts = np.column_stack([wandering_drift(rng, 1260, 0.1) for _ in range(50)])
+    return VOLATILITY * (drifts + rng.standard_normal(drifts.shape)), np.zeros(50), 252
+
+
+# No edge, but the record does not hold the evidence that would show it.
+BEYOND_REACH = {
+    "option selling, five years, monthly": partial(no_edge, "option selling", periods=60, trials=50, per_year=12),
+    "means that wander for months": _wandering,
+}

@@ -12,7 +12,7 @@ from manypaths.core.random import stream
 from manypaths.core.trials import label_of
 
 _CONFIGURATIONS, _CUTS_IN_ALL, _CUTS_FOR_LEADER = 32, 40, 16
-_JUMP = 6  # deviations
+_JUMP, _NUDGES = 6, (-20, -10, -0.1, 0, 0.1, 10, 20)  # deviations
 
 
 def check_look_ahead(
@@ -58,10 +58,10 @@ class _Probe:
                         "Look for a shift the wrong way, a statistic of the whole series, a centred window, a "
                         "backward fill, or a negative index."
                     )
-        if self.backtest.strategy.output == "returns" and self._wins_both_ways(index, cuts):
+        if self.backtest.strategy.output == "returns" and count > 3 and self._knows_the_move(index, cuts):
             raise LookAheadError(
-                f"{name} looks ahead: it gains whether the next price rises or falls, so it trades on a close before "
-                "that close is known. Shift its positions one row later."
+                f"{name} looks ahead: its position in a period depends on that period's move, so it trades before "
+                "the close is known. Shift its positions one row later."
             )
 
     def _cuts(self, base: Traded, count: int, rng: np.random.Generator) -> list[int]:
@@ -80,16 +80,28 @@ class _Probe:
         push = np.multiply.outer(push, steps.std(axis=0) * rng.choice([-1, 1], steps.shape[1:]))
         return [self._joined(cut, side * (push + np.cumsum(noise, axis=0))) for side in (1, -1)]
 
-    def _wins_both_ways(self, index: int, cuts: list[int]) -> bool:
-        """An honest return is linear in the period's own move; one that knew the move is convex."""
-        convex = responsive = 0
+    def _knows_the_move(self, index: int, cuts: list[int]) -> bool:
+        """An honest return is a straight line in the period's own move, bent only where a stop order fills."""
+        bent = responsive = 0
         for cut in cuts:
-            step = np.ones((len(self.series) - cut - 1, *self.series.shape[1:])) * self._steps().std(axis=0)
-            runs = [self._try(self._joined(cut, side * step), index) for side in (1, 0, -1)]
-            up, flat, down = (0.0 if run is None else run.returns[cut] for run in runs)
-            responsive += up != down or up != flat
-            convex += up + down - 2 * flat > 0.5 * max(abs(up - flat), abs(down - flat)) > 0
-        return convex >= max(3, responsive / 2)
+            far_down, down, dip, flat, lift, up, far_up = (self._return_after(index, cut, size) for size in _NUDGES)
+            rise, fall = far_up - up, down - far_down
+            largest = max(abs(rise), abs(fall))
+            # Either the position flips with the move and still earns all of it, or it leans into a small move.
+            flips = (
+                abs(rise - fall) > largest / 4 and max(abs(up - rise - flat), abs(down + fall - flat)) < largest / 30
+            )
+            leans = lift + dip - 2 * flat > 0.005 * abs(lift - dip) + 1e-12
+            bent, responsive = bent + (flips or leans), responsive + (largest > 0)
+        return bent >= max(4, responsive / 3)
+
+    def _return_after(self, index: int, cut: int, size: float) -> float:
+        """The next period's return, had every series then moved by `size` deviations and stayed there."""
+        series, deviation = self.series.copy(), self._steps().std(axis=0)
+        step = series[cut] * np.minimum(deviation, 0.02) if self.backtest.kind == "prices" else deviation
+        series[cut + 1 :] = series[cut] + size * step
+        traded = self._try(series, index)
+        return 0.0 if traded is None else float(traded.returns[cut])
 
     def _steps(self) -> np.ndarray:
         return np.diff(np.log(self.series) if self.backtest.kind == "prices" else self.series, axis=0)

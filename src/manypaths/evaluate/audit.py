@@ -366,7 +366,11 @@ def market_moves(trials: Trials, benchmark: np.ndarray | None) -> np.ndarray | N
         return benchmark
     market = trials.search.market
     moves = market.moves().reshape(len(market) - 1, -1).mean(axis=1) + trials.idle_return
-    return moves if trials.dates is None else moves[: market.dates.searchsorted(trials.dates[-1])]
+    if trials.dates is None or market.dates is None:
+        return moves if len(moves) >= trials.periods else None
+    # Trials pooled with earlier ones may end sooner than this market, or hold dates that it lacks.
+    end = market.dates.searchsorted(trials.dates[-1])
+    return moves[:end] if market.dates[1 : end + 1][-trials.periods :].equals(trials.dates) else None
 
 
 def _trimmed(series: Any, given: Trials, trials: Trials) -> Any:

@@ -14,7 +14,7 @@ from manypaths.core.result import Reportable, Result, Verdict, plain, result
 from manypaths.core.trials import Trials
 from manypaths.evaluate import generators, stress
 from manypaths.evaluate.audit import AuditOptions, AuditResult
-from manypaths.evaluate.gate import MIN_PERIODS, Policy, as_policy, chance, combined, status_of
+from manypaths.evaluate.gate import MIN_PERIODS, Policy, Rule, as_policy, chance, combined, status_of
 from manypaths.evaluate.replay import ReplayResult, replay_search, searched
 from manypaths.evaluate.scenarios import Scenario
 from manypaths.evaluate.walkforward import CPCVResult, WalkForwardResult, cpcv, walk_forward
@@ -40,7 +40,7 @@ class Link(Result):
 class HistoricalLink(Link):
     replay: ReplayResult
     replay_p_value: float  # of what was put forward, allowing for trials that could not be replayed
-    replay_status: Verdict
+    replay_rule: Rule
 
 
 @result
@@ -143,7 +143,7 @@ class Chain:
         )
         links["synthetic"], links["stress"] = compared, Link(Verdict.INCONCLUSIVE, "No generator fits this market.")
         if compared._base is not None:
-            source = PathSource(compared._base, self.stress_paths, len(market), seed)
+            source = PathSource(compared._base, self.stress_paths, stress.stress_steps(chosen, len(market)), seed)
             links["stress"] = stress.stress(chosen, source, self.scenarios, policy, runner, self.break_evens)
         links["walk_forward"] = self._walk_forward(
             audit, backtest.cost if foreign or judged.periods != trials.periods else None
@@ -166,13 +166,12 @@ class Chain:
             f"{chance(p)} of the time, and its typical winner has a Sharpe of {replayed.typical_sharpe:.2f}."
         )
         overall = Verdict.INCONCLUSIVE if audit.verdict == Verdict.INCONCLUSIVE else combined([audit.verdict, status])
-        return HistoricalLink(
-            overall, reason if audit.verdict == Verdict.PASS else f"{audit.reasons[0]} {reason}", replayed, p, status
-        )
+        summary = reason if audit.verdict == Verdict.PASS else f"{audit.reasons[0]} {reason}"
+        return HistoricalLink(overall, summary, replayed, p, Rule("replay", status, True, p, limit, reason))
 
     def _walk_forward(self, audit: AuditResult, unit_cost: float | None) -> WalkForwardLink:
         """`unit_cost` is given where positions are unknown: each switch is then charged as a full reversal."""
-        trials = audit._trials
+        trials = audit._trials.edited(notes=())
         if audit.select == "blend":
             trials = trials.edited(returns=audit.returns[:, None], labels=("blend",), params=None)
         windows = {"switch_cost": None if unit_cost is None else 2 * unit_cost, **self.windows}
@@ -200,25 +199,22 @@ def _judge_walk(
 
 
 def _concluded(audit: AuditResult, links: dict[str, Any]) -> Validation:
+    """The verdict, with the reasons of whatever decided it first."""
     historical = links["historical"]
-    parts = {
-        "replay": historical
-        if not isinstance(historical, HistoricalLink)
-        else Link(historical.replay_status, historical.reason.removeprefix(audit.reasons[0]).strip())
-    }
-    parts |= {name.replace("_", "-"): links[name] for name in LINKS[1:4]}
-    verdict = (
-        historical.status
-        if historical.status == Verdict.INCONCLUSIVE
-        else combined(links[name].status for name in LINKS[:4])
-    )
-    stopping = [name for name, link in parts.items() if link.status == verdict != Verdict.PASS]
-    own = [parts[name].reason for name in stopping or (["replay"] if verdict == Verdict.PASS else [])]
-    if audit.verdict == verdict != Verdict.PASS:
-        stopping = stopping if verdict == Verdict.FAIL else []
-        return Validation(verdict, audit.reasons, audit.next_step, (*audit.failed_rules, *stopping), audit, links)
-    step = "Trade it on paper, unchanged, and judge the record with manypaths paper."
-    if verdict != Verdict.PASS:
-        step = _NEXT[stopping[0]] if verdict == Verdict.FAIL else "Settle what stopped this link, then run it again."
-    reasons = (*audit.reasons, *own) if verdict == Verdict.PASS else (*own, *audit.reasons)
-    return Validation(verdict, reasons, step, tuple(stopping), audit, links)
+    verdict = combined(links[name].status for name in LINKS[:4])
+    verdict = Verdict.INCONCLUSIVE if historical.status == Verdict.INCONCLUSIVE else verdict
+    replayed = historical.replay_rule if isinstance(historical, HistoricalLink) else historical
+    checks = {"replay": replayed} | {name.replace("_", "-"): links[name] for name in LINKS[1:4]}
+    if verdict == Verdict.PASS:
+        step = "Trade it on paper, unchanged, and judge the record with manypaths paper."
+        return Validation(verdict, (*audit.reasons, replayed.reason), step, (), audit, links)
+    stopping = tuple(name for name, check in checks.items() if check.status == verdict)
+    if audit.verdict == verdict:
+        later = stopping if verdict == Verdict.FAIL else ()
+        step = audit.next_step
+        if "replay" in later and isinstance(historical, HistoricalLink) and audit.blend.verdict == Verdict.PASS:
+            step = step if historical.replay.blend_p_value <= audit.policy.max_replay_p else _NEXT["replay"]
+        return Validation(verdict, audit.reasons, step, (*audit.failed_rules, *later), audit, links)
+    step = _NEXT[stopping[0]] if verdict == Verdict.FAIL else "Settle what stopped this link, then run it again."
+    reasons = (*(checks[name].reason for name in stopping), *audit.reasons)
+    return Validation(verdict, reasons, step, stopping, audit, links)

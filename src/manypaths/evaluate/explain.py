@@ -64,7 +64,7 @@ class Case:
         passed = p <= policy.max_luck_p
         reason = (
             f"Luck {'does not' if passed else 'could'} explain it: with no edge over {self.hurdle}, {search} matches "
-            f"the {self.who}'s {figure} of {sharpe:.2f} {chance(p)} of the time. The bar is {luck.critical_sharpe:.2f}."
+            f"the {self.who}'s {figure} ({sharpe:.2f}) {chance(p)} of the time. The bar is {luck.critical_sharpe:.2f}."
         )
         if sharpe <= 0:
             reason = f"The {self.who} does not beat {self.hurdle}: its {figure} is {sharpe:.2f}."

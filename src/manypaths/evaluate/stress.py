@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 
 from manypaths.backtest.engine import Backtest
 from manypaths.backtest.grid import configurations
@@ -16,13 +17,14 @@ from manypaths.core.errors import InputError, whole_number
 from manypaths.core.execution import Runner
 from manypaths.core.paths import PathModel, PathSource, steps_for
 from manypaths.core.result import Result, Verdict, result
-from manypaths.evaluate.gate import Policy, as_policy
+from manypaths.evaluate.gate import Policy, as_policy, status_of
 from manypaths.evaluate.scenarios import Habits, Scenario
 from manypaths.evaluate.synthetic import backtest_for
 
 PATHS = 256
+YEARS = 5  # a broken rule's drawdown keeps growing with time, so its limit needs a fixed horizon
 _HURT = 0.02  # of the unstressed Sharpe
-_LADDER_PATHS, _REFINEMENTS = 128, 2
+_LADDER_PATHS, _PRECISION = 128, 0.1
 # For each dial: its unit, and sizes from harmless to extreme.
 _LADDERS: dict[str, tuple[str, tuple[float, ...]]] = {
     "volatility": ("times the volatility", (1, 2, 4, 8)),
@@ -101,7 +103,7 @@ def stress_test(
 ) -> StressResult:
     """Trade fixed parameters in the default scenarios for this model and in your own, and find each break-even.
 
-    The other arguments are those of `synthetic_backtest`.
+    Paths span five years by default. The other arguments are those of `synthetic_backtest`.
 
     >>> import manypaths as mp
     >>> spread, params = mp.models.OU(mu=0.02, kappa=0.048, sigma=1.05), {"mean": 0.02, "sd": 3.39}
@@ -116,7 +118,14 @@ def stress_test(
     fixed = configurations(None, params)[1]
     backtest = backtest_for(strategy, source, [fixed], cost_bps, cost_per_unit, periods_per_year)
     start = int(sweep(backtest, source.draw(0)[0], runner, keep=False).warm_ups[0])
-    return stress(replace(backtest, start=start), source, scenarios, as_policy(policy), runner)
+    backtest = replace(backtest, start=start)
+    source = replace(source, steps=stress_steps(backtest, source.steps)) if steps is None else source
+    return stress(backtest, source, scenarios, as_policy(policy), runner)
+
+
+def stress_steps(backtest: Backtest, history: int) -> int:
+    """The warm-up and five years, or the length of the history if that is less."""
+    return min(history, (backtest.start or 0) + round(YEARS * backtest.periods_per_year) + 1)
 
 
 def stress(
@@ -139,7 +148,7 @@ def stress(
     outcomes = {
         scenario.name: _outcome(scenario.name, bench.run(scenario), unstressed) for scenario in (*defaults, *own)
     }
-    status, reason = _judge(base, outcomes, {scenario.name for scenario in defaults}, policy)
+    status, reason = _judge(base, outcomes, defaults, policy)
     dials = [dial for dial in _LADDERS if any(getattr(one, dial) != getattr(Scenario(""), dial) for one in defaults)]
     short = replace(bench, source=replace(source, paths=min(source.paths, _LADDER_PATHS)))
     level = float(np.nan_to_num(base.sharpes[:_LADDER_PATHS]).mean())
@@ -193,19 +202,17 @@ class _Bench:
         unit, ladder = _LADDERS[dial]
         curve = {ladder[0]: unstressed}
 
-        def measure(size: float) -> None:
+        def measure(size: float) -> float:
             size = round(size) if dial == "delay" else size
             if size not in curve:
                 sized: dict[str, Any] = {dial: size}
                 curve[size] = float(np.nan_to_num(self.run(Scenario("break-evens", **sized)).blend_sharpe).mean())
+            return curve[size]
 
-        for size in ladder[1:]:
-            measure(size)
-            if curve[size] <= 0:
+        for milder, size in pairwise(ladder):
+            if measure(size) <= 0:
+                brentq(measure, milder, size, rtol=_PRECISION)  # for the points that it adds to the curve
                 break
-        for _ in range(_REFINEMENTS):
-            if (zero := _crossing(curve, 0)) is not None:
-                measure(zero)
         sizes = tuple(sorted(curve))
         found = _crossing(curve, unstressed / 2), _crossing(curve, 0)
         return BreakEven(dial, unit, *found, ladder[-1], sizes, tuple(curve[size] for size in sizes))
@@ -237,25 +244,28 @@ def _outcome(name: str, scores: Scores, base: Scores) -> Outcome:
     )
 
 
-def _judge(base: Outcome, outcomes: dict[str, Outcome], defaults: set[str], policy: Policy) -> tuple[Verdict, str]:
+def _judge(
+    base: Outcome, outcomes: dict[str, Outcome], defaults: list[Scenario], policy: Policy
+) -> tuple[Verdict, str]:
     if not base.positive:
         return Verdict.FAIL, f"It has no edge even on unstressed paths, where its mean Sharpe is {base.sharpe:.2f}."
     hurting = [outcome for outcome in outcomes.values() if outcome.hurts]
     if not hurting:
         return Verdict.PASS, f"None of the {len(outcomes)} scenarios hurts it."
     broken = [outcome for outcome in hurting if not outcome.positive]
-    # The default scenarios must pass alone too, or adding mild ones would buy a pass.
-    groups = (hurting, [outcome for outcome in hurting if outcome.name in defaults])
-    survives = all(
-        np.mean([one.positive for one in group]) > policy.min_stress_survival or all(one.positive for one in group)
-        for group in groups
-    )
     reason = f"The Sharpe stays positive in {len(hurting) - len(broken)} of the {len(hurting)} scenarios that hurt"
     if not broken:
         return Verdict.PASS, f"{reason}; the worst is {min(hurting, key=lambda one: one.sharpe).name}."
+    # No rule can profit once all reversion is gone, so that scenario is judged on its drawdown alone.
+    hopeless = {scenario.name for scenario in defaults if scenario.reversion_lost == 1}
+    counted = [outcome for outcome in hurting if outcome.name not in hopeless]
+    # The default scenarios must pass alone too, or adding mild ones would buy a pass.
+    standard = [outcome for outcome in counted if outcome.name in {scenario.name for scenario in defaults}]
+    survival = min((np.mean([one.positive for one in group]) for group in (counted, standard) if group), default=1.0)
     deepest = max(outcome.drawdown_multiple for outcome in broken)
     reason += (
         f". It breaks with {', '.join(outcome.name for outcome in broken)}, where drawdown reaches {deepest:.1f} times "
         f"the usual (the limit is {policy.max_stress_drawdown:g})."
     )
-    return Verdict.PASS if survives and deepest <= policy.max_stress_drawdown else Verdict.FAIL, reason
+    survives = survival > policy.min_stress_survival or survival == 1
+    return status_of(survives and deepest <= policy.max_stress_drawdown), reason

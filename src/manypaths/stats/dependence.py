@@ -87,7 +87,7 @@ def _pooled_length(fine: Moments) -> float:
         products = np.einsum("ij,ij->i", sums[1:], sums[:-1])
         variance = np.einsum("ij,ij->", sums, sums) / len(sums)
         together = products.mean() + variance / len(sums)  # centring pulls the products below zero
-        if together > max(3 * products.std() / math.sqrt(len(products)), 0.03 * variance):
+        if together > max(4 * products.std() / math.sqrt(len(products)), 0.03 * variance):
             length = 3 * span
         sums, span = sums[: len(sums) // 2 * 2].reshape(-1, 2, sums.shape[1]).sum(axis=1), 2 * span
     return length

@@ -13,7 +13,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from manypaths.backtest.grid import MAX_CONFIGURATIONS
 from manypaths.core.errors import InputError
-from manypaths.io.grid import decode
+from manypaths.io.grid import open_text
+from manypaths.io.source import naming
 
 MAX_BYTES = 2**20
 _COMPARISONS = {
@@ -162,8 +163,10 @@ def read_study(path: Path) -> Study:
         raise InputError(
             f"{str(path)!r} is past the limit of 1 MB for a study file. Pass the .toml file, not the data."
         )
+    with naming(path), path.open("rb") as stream:
+        text = open_text(stream)[1].read()
     try:
-        return Study.model_validate(tomllib.loads(decode(path.read_bytes())))
+        return Study.model_validate(tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
             f"{str(path)!r} is not valid TOML: {error}. Text goes in straight quotes, and paths use forward slashes."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from manypaths.core.result import Reportable
+from manypaths.core.result import Reportable, Verdict
 from manypaths.core.trials import Trials
 from manypaths.evaluate.audit import AuditOptions
 from manypaths.evaluate.gate import Policy, as_policy
@@ -39,6 +39,8 @@ class Entry:
         pool = registry.pool(name, trials, source_hash=self.source_hash, extra_trials=options.extra_trials)
         settled = dataclasses.replace(options, seed=terms.seed, policy=policy, extra_trials=pool.extra_trials)
         document = how(settled, pool).to_dict(arrays=True)
+        if document["verdict"] == Verdict.PASS and (doubt := self._doubt(trials, settled, pool)):
+            document = _withheld(document, doubt)
         notes = [*document["notes"], *(note for note in pool.notes if note not in document["notes"])]
         if others := registry.others_on_same_data(name, self.data_hash, trials):
             notes.append(f"Also searched on this data, and not counted here: {', '.join(others)}.")
@@ -61,6 +63,30 @@ class Entry:
             pool=pool,
         )
         return staged(document, registry, run_id)
+
+    def _doubt(self, trials: Trials, options: AuditOptions, pool: Pool) -> str | None:
+        """Why a pass on the pooled dates cannot stand."""
+        if pool.cut_short and any(run["verdict"] == Verdict.FAIL for run in self.registry.describe(self.name)["runs"]):
+            return "It passes, but leaves out dates on which an earlier search under this name failed."
+        pooled = pool.trials.dates
+        if pooled is not None and trials.dates is not None and pooled[-1] < trials.dates[-1]:
+            alone = dataclasses.replace(options, extra_trials=0).judge(trials)
+            if alone.verdict != Verdict.PASS:
+                return "It passes on the dates that all trials share, but not once its latest periods are included."
+        return None
+
+
+def _withheld(document: dict[str, Any], doubt: str) -> dict[str, Any]:
+    status = Verdict.INCONCLUSIVE.value
+    if "links" in document:
+        document["links"]["historical"] |= {"status": status, "reason": doubt}
+    step = "Bring every trial under this name onto the whole record, and judge them together."
+    return document | {
+        "verdict": status,
+        "reasons": [doubt, *document["reasons"]],
+        "next_step": step,
+        "failed_rules": ["dates"],
+    }
 
 
 def provenance(seed: int, **facts: str) -> dict[str, str]:

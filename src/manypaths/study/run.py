@@ -122,7 +122,11 @@ def _policy(name: str | None, thresholds: dict[str, Any]) -> Policy | None:
 def _chain(study: Study, replays: int | None) -> Chain:
     known = [part.name for part in dataclasses.fields(Scenario)]
     for scenario in study.stress.scenarios:
-        if not isinstance(scenario.get("name"), str) or scenario.keys() - known or not isinstance(scenario.get("model", {}), dict):
+        if (
+            not isinstance(scenario.get("name"), str)
+            or scenario.keys() - known
+            or not isinstance(scenario.get("model", {}), dict)
+        ):
             raise InputError(f"Each of [[stress.scenarios]] needs a name, and may set: {', '.join(known[1:])}.")
     return Chain(
         AuditOptions(),
