@@ -14,9 +14,9 @@ import manypaths as mp
 REPEATS = 3
 
 
-def write(file: Path, periods: int, trials: int) -> None:
+def write(file: Path, periods: int, trials: int, form: str) -> None:
     rng = np.random.default_rng(0)
-    row = ",%.6f" * trials + "\n"
+    row = f",{form}" * trials + "\n"
     with file.open("w") as stream:
         stream.write("date," + ",".join(f"t{trial}" for trial in range(trials)) + "\n")
         for day in pd.bdate_range("2010-01-04", periods=periods).strftime("%Y-%m-%d"):
@@ -29,17 +29,21 @@ def seconds(read: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
+def compare(file: Path) -> str:
+    readers = (lambda: mp.read_trials(file), lambda: pd.read_csv(file, index_col=0, parse_dates=True))
+    # In turns, so that other work on the machine slows both alike.
+    ours, theirs = np.min([[seconds(read) for read in readers] for _ in range(REPEATS)], axis=0)
+    return f"read_trials {ours:.2f} s, pandas.read_csv {theirs:.2f} s, ratio {ours / theirs:.2f}"
+
+
 def main(periods: int = 2520, trials: int = 10_000) -> None:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "sweep.csv")
-        write(file, 100, 3)
+        write(file, 100, 3, "%r")
         mp.read_trials(file)  # imports and compiled code load once, and are not reading
-        write(file, periods, trials)
-        readers = (lambda: mp.read_trials(file), lambda: pd.read_csv(file, index_col=0, parse_dates=True))
-        # In turns, so that other work on the machine slows both alike.
-        ours, theirs = np.min([[seconds(read) for read in readers] for _ in range(REPEATS)], axis=0)
-        print(f"{periods:,} x {trials:,}, {file.stat().st_size / 1e6:.0f} MB, best of {REPEATS}")
-    print(f"read_trials {ours:.2f} s, pandas.read_csv {theirs:.2f} s, ratio {ours / theirs:.2f}")
+        for digits, form in (("six decimals", "%.6f"), ("full precision", "%r")):
+            write(file, periods, trials, form)
+            print(f"{periods:,} x {trials:,}, {digits}, {file.stat().st_size / 1e6:.0f} MB: {compare(file)}")
 
 
 if __name__ == "__main__":

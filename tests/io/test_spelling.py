@@ -215,6 +215,14 @@ def test_unquoted_decimal_commas_are_not_taken_for_more_columns(sweep, write):
         read_trials(write(text(sweep).replace(".", ",")))
 
 
+def test_a_wide_table(rng, sweep, write, same):
+    wide = pd.DataFrame(rng.normal(0, 0.01, (120, 1200)).round(6), sweep.index).add_prefix("t")
+    wide.iloc[:3, 700] = np.nan
+    same(read_trials(write(wide)), wide[3:])
+    with pytest.raises(InputError, match="Line 41 has 1,202 cells"):
+        read_trials(write(inserted(wide, 40, "2021-02-27" + ",0.0100000" * 1201)))
+
+
 def test_no_header(sweep, write, same):
     same(read_trials(write(sweep, header=False)), sweep, labels=False)
 

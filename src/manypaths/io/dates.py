@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from manypaths.core.errors import InputError
 
@@ -78,9 +80,6 @@ def parse_dates(cells: Sequence[str], order: str | None) -> tuple[pd.DatetimeInd
     >>> parse_dates(["01/02/2024", "13/02/2024"], None)[0].strftime("%d %b").tolist()
     ['01 Feb', '13 Feb']
     """
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     text = pa.array(cells, pa.string())
     filled = pc.not_equal(text, "")
     parts = pc.extract_regex(text.filter(filled), f"(?s){_STAMP}")

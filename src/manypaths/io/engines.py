@@ -104,6 +104,8 @@ def attach_returns(trial: Any, returns: T, *, kind: str | None = None) -> T:
     if not callable(getattr(trial, "set_user_attr", None)):
         raise InputError(f"Expected the Optuna trial that the objective receives, not {type(trial).__name__}.")
     table = as_table(returns)
+    if (np.abs(table.values) > 1e150).any():
+        raise InputError("The series has an infinite value. Check for a division by zero.")
     if table.values.shape[1] != 1:
         raise InputError(f"A trial has one series of returns, not {table.values.shape[1]}. Pass the portfolio's.")
     stored = {"kind": kind and one_of("kind", kind, KINDS), "values": _pack(table.values.astype("<f8"))}

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO, TextIO
 
+import numpy as np
+
 from manypaths.core.errors import InputError
 from manypaths.io.source import check_shape, damaged, peek
 
@@ -33,6 +35,13 @@ class Grid:
 def cells_of(row: str) -> list[str]:
     """The cells of a row, without their padding."""
     return [cell.strip() for cell in row.split(SEP)]
+
+
+def count_cells(row: str) -> int:
+    """The width of a row. NumPy counts a long one several times faster than `str.count`."""
+    if len(row) < 10_000:
+        return row.count(SEP) + 1
+    return int(np.count_nonzero(np.frombuffer(row.encode(), np.uint8) == ord(SEP))) + 1
 
 
 def spread(rows: Sequence[str], count: int) -> list[str]:

@@ -61,21 +61,23 @@ def behaviour(frame: pd.DataFrame) -> Behaviour:
 
 
 def _measure(values: np.ndarray) -> np.ndarray:
-    present = np.abs(values) < 1e150
-    count = np.maximum(present.sum(axis=0), 1)
-    mean = np.where(present, values, 0).sum(axis=0) / count
-    centred = np.where(present, values - mean, 0)
-    variance = np.einsum("ij,ij->j", centred, centred) / count
-    if not present.all():
+    values = np.ascontiguousarray(values)
+    present = ~np.isnan(values)
+    if present.all() and len(values):
+        count, mean = np.full(values.shape[1], len(values)), values.mean(axis=0)
+        centred = values - mean
+        steps = np.diff(centred, axis=0)
+    else:
+        count = np.maximum(present.sum(axis=0), 1)
+        mean = np.nansum(values, axis=0) / count
         # Close up each column, so that neighbours across a blank are compared.
         order = np.argsort(~present, axis=0, kind="stable")
-        centred, paired = np.take_along_axis(centred, order, 0), np.take_along_axis(present, order, 0)[1:]
-        steps = np.diff(centred, axis=0) * paired
-    else:
-        steps = np.diff(centred, axis=0)
+        centred = np.take_along_axis(np.where(present, values - mean, 0), order, 0)
+        steps = np.diff(centred, axis=0) * np.take_along_axis(present, order, 0)[1:]
+    variance = np.einsum("ij,ij->j", centred, centred) / count
     change = np.einsum("ij,ij->j", steps, steps) / count
     memory = 1 - np.divide(change, 2 * variance, out=np.ones_like(change), where=variance > 0)
-    lowest = np.where(present, values, np.inf).min(axis=0, initial=np.inf)
+    lowest = np.fmin.reduce(values, initial=np.inf)
     return np.array([count, mean, np.sqrt(variance), lowest, memory, (values > 0).sum(axis=0) / count])
 
 

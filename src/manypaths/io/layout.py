@@ -9,12 +9,13 @@ import numpy as np
 
 from manypaths.core.errors import InputError
 from manypaths.io.dates import date_mask, looks_like_date
-from manypaths.io.grid import SEP, cells_of, spread
+from manypaths.io.grid import SEP, cells_of, count_cells, spread
 from manypaths.io.numbers import is_missing, is_number, number
 from manypaths.io.source import SAME_CELLS, check_shape, counted
 
 _COUNT = re.compile(r"[0-9]+(\.0+)?")
 _PACKED_DATE = re.compile(r"(1[7-9]|2[01])\d\d(0[1-9]|1[0-2])(\d\d)?")
+_USUAL_COLUMN = re.compile(rf"(-?[0-9]++\.?[0-9]*+({SEP}|$))++")
 _SAMPLE_CELLS = 20_000
 
 
@@ -40,7 +41,7 @@ def find_table(rows: list[str]) -> Layout:
         raise InputError("It has no rows. Export it again.")
     width = max(Counter(row.count(SEP) + 1 for row in spread(filled, 31)[::-1]).items(), key=lambda item: item[1])[0]
     check_shape(len(filled), width)
-    sample = [cells_of(row) for row in spread(filled, min(300, max(6, _SAMPLE_CELLS // width)))]
+    sample = [cells_of(row) for row in spread(filled, min(300, max(5, _SAMPLE_CELLS // width)))]
     # Titles and headers say nothing of the columns, and in a short file they would outvote the data.
     sample = [cells for cells in sample if len(cells) == width]
     sample = [cells for cells in sample if any(is_number(cell) or looks_like_date(cell) for cell in cells)]
@@ -81,7 +82,7 @@ def _labels_alone(rows: list[str], used: list[int], width: int) -> Layout:
 
 
 def _column_type(cells: tuple[str, ...]) -> str:
-    if all(map(is_number, cells)):
+    if _USUAL_COLUMN.fullmatch(SEP.join(cells)):
         return "number"
     present = [cell for cell in cells if not is_missing(cell)]
     if not present:
@@ -218,7 +219,7 @@ def _rows_above(rows: list[str], start: int) -> list[list[str]]:
 
 def _even_out(rows: list[str], lines: list[int], width: int, header_width: int) -> None:
     """A row with cells missing or to spare may have its values under the wrong names."""
-    for position, count in enumerate([row.count(SEP) + 1 for row in rows]):
+    for position, count in enumerate(map(count_cells, rows)):
         if count == width:
             continue
         used = rows[position].rstrip().count(SEP) + 1

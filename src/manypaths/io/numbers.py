@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from manypaths.core.errors import InputError
 from manypaths.io.grid import SEP
@@ -117,12 +119,13 @@ def parse_numbers(rows: list[str], columns: list[int], mark: str) -> Numbers:
     """Parse the given columns of rows that all have them."""
     parsed = Numbers(np.empty((len(rows), len(columns))))
     signed = np.zeros(parsed.values.shape, bool)
+    wanted = np.array(columns, np.int64)
     step = max(1, _CELLS_AT_ONCE // max(1, len(columns)))
     for start in range(0, len(rows) if columns else 0, step):
         chunk = rows[start : start + step]
         try:
-            parsed.values[start : start + step] = _plain_numbers(chunk, columns, mark)
-        except ValueError:
+            parsed.values[start : start + step] = _plain_numbers(chunk, wanted, mark)
+        except pa.ArrowInvalid:
             for position, row in enumerate(chunk, start):
                 every = row.split(SEP)
                 cells = [every[column] for column in columns]
@@ -154,13 +157,16 @@ def reread_with_other_mark(parsed: Numbers, rows: list[str], columns: list[int],
     return mended
 
 
-def _plain_numbers(rows: list[str], columns: list[int], mark: str) -> np.ndarray:
-    """NumPy's parser, several times faster than `number`, for rows with nothing worse than empty cells."""
+def _plain_numbers(rows: list[str], columns: np.ndarray, mark: str) -> np.ndarray:
+    """Arrow's parser, for rows with nothing worse than blanks. It is exact, and as fast on 17 digits as on 6."""
     if mark == "comma":
         rows = [row.replace(".", "!").replace(",", ".") for row in rows]
+    split = pc.split_pattern(pa.array(rows, pa.large_string()), SEP)
+    cells = split.values.take((split.offsets.to_numpy()[:-1, None] + columns).ravel())
     try:
-        return np.loadtxt(rows, delimiter=SEP, usecols=columns, comments=None, ndmin=2)
-    except ValueError:
-        gap, filled = SEP * 2, f"{SEP}nan{SEP}"
-        rows = [f"{SEP}{row}{SEP}".replace(gap, filled).replace(gap, filled)[1:-1] for row in rows]
-        return np.loadtxt(rows, delimiter=SEP, usecols=columns, comments=None, ndmin=2)
+        values = cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        cells = pc.ascii_trim_whitespace(cells)
+        blank = pc.is_in(cells, pa.array(["", ".", "NA", "#N/A", "null"], cells.type))
+        values = pc.if_else(blank, None, cells).cast(pa.float64())
+    return values.to_numpy(zero_copy_only=False).reshape(len(rows), -1)
