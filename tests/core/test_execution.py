@@ -133,7 +133,8 @@ import os, numpy as np, manypaths as mp
 def work(paths=300):
     model = mp.models.OU(0, 0.1, 1)
     grid = {"window": range(20, 120)}
-    run = mp.synthetic_backtest(mp.strategies.mean_reversion, model, grid=grid, paths=paths, steps=1000, periods_per_year=252)
+    rule = mp.strategies.mean_reversion
+    run = mp.synthetic_backtest(rule, model, grid=grid, paths=paths, steps=1000, periods_per_year=252)
     return mp.audit(mp.Trials(run.sample_returns.T, periods_per_year=252)).luck.critical_sharpe
 first = work()
 """

@@ -148,7 +148,8 @@ def test_narrowing_the_grid_changes_nothing(cli, run, rng):
 
 def test_editing_the_code_counts_again_and_a_comment_does_not(run):
     study = STUDY.replace('"mean_reversion"', '"rules.py:rule"')
-    code = "import manypaths as mp\ndef rule(x, window, entry):\n    print('noisy')\n    return mp.strategies.mean_reversion(x, entry, {}, window)\n"
+    code = "import manypaths as mp\ndef rule(x, window, entry):\n    print('noisy')\n"
+    code += "    return mp.strategies.mean_reversion(x, entry, {}, window)\n"
     counts = []
     for source in (code.format(0), code.format(0) + "# a comment\n", code.format(0.2)):
         Path("rules.py").write_text(source)

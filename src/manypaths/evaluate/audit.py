@@ -297,7 +297,7 @@ class AuditOptions:
             verdict=explain.verdict_of(blend_case.rules(policy)),
             sharpe=blend_case.dsr.sharpe,
             p_value=luck.blend_p_value,
-            expected_sharpe=forecast(alone, 0, missing),
+            expected_sharpe=forecast(alone, 0, missing, self.seed),
             trials=count,
         )
         case = blend_case if as_blend else winner_case
@@ -327,7 +327,9 @@ class AuditOptions:
             plain_pbo=None if binding is plain else plain,
             dsr=case.dsr,
             luck=replace(luck, p_value=luck.blend_p_value, sharpe=luck.blend_sharpe) if as_blend else luck,
-            expected_sharpe=blend.expected_sharpe if as_blend else forecast(trials, best, self.extra_trials, workers),
+            expected_sharpe=blend.expected_sharpe
+            if as_blend
+            else forecast(trials, best, self.extra_trials, self.seed, workers),
             blend=blend,
             haircuts=cut(case.dsr.record, sharpes if as_blend else np.delete(sharpes, best), lost, policy.max_luck_p),
             stability=None if trials.params is None else stability(trials.params, sharpes, best),

@@ -207,7 +207,8 @@ def _concluded(audit: AuditResult, links: dict[str, Any]) -> Validation:
     checks = {"replay": replayed} | {name.replace("_", "-"): links[name] for name in LINKS[1:4]}
     if verdict == Verdict.PASS:
         step = "Trade it on paper, unchanged, and judge the record with manypaths paper."
-        return Validation(verdict, (*audit.reasons, replayed.reason), step, (), audit, links)
+        weak = [links["stress"].reason] * any(not one.positive for one in links["stress"].scenarios.values())
+        return Validation(verdict, (*audit.reasons, replayed.reason, *weak), step, (), audit, links)
     stopping = tuple(name for name, check in checks.items() if check.status == verdict)
     if audit.verdict == verdict:
         later = stopping if verdict == Verdict.FAIL else ()

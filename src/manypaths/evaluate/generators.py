@@ -1,8 +1,7 @@
 """One strategy on every generator that suits its market, and what their disagreement means."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,10 @@ from manypaths.evaluate.synthetic import NOT_A_SELECTION_TEST, SyntheticResult, 
 PATHS = 1000
 _APART = 0.3  # annual Sharpe between two generators' medians that counts as disagreement
 _DEEPER = 1.25  # and the same for their drawdowns, as a ratio
+_BINDS = "Binds: it keeps this market's serial dependence."
+_MISFIT = "Shown only: it fails its memory checks."
+_NULL = "A null: it is not built to keep slow memory."
+_ADDED = "Shown only: it was added to the line-up."
 _ASSUMPTION_OF = {"memory": "memory", "clustering": "regimes", "tails": "tails", "dependence": "correlation"}
 
 
@@ -99,21 +102,16 @@ def compare(
 ) -> Comparison:
     horizon = (backtest.start or None) if horizon is None else horizon
     generators, fitted = [], []
-    for name, fit, keeps_dependence in _line_up(market, horizon, also):
+    for name, (model, role) in _line_up(market, also).items():
+        options: Any = {"BlockBootstrap": {"horizon": horizon}, "OU": {"shocks": "resampled"}}.get(name, {})
         try:
-            model = fit()
+            model = model.fit(market, **options) if isinstance(model, type) else model
             report = models.check_fit(model, market, seed=seed, horizon=horizon, workers=runner.workers)
         except InputError as error:
             generators.append(Generator(name, False, f"Not run. {error}", None, None, ""))
             continue
-        binds = keeps_dependence and report.keeps_memory
-        role = "Binds: it keeps this market's serial dependence."
-        if not binds:
-            role = (
-                "Shown only: it fails its memory checks."
-                if keeps_dependence
-                else "A null: it is not built to keep slow memory."
-            )
+        role = _MISFIT if role == _BINDS and not report.keeps_memory else role
+        binds = role == _BINDS
         run = on_paths(backtest, PathSource(model, paths, len(market), seed), runner, winner, name)
         generators.append(
             Generator(name, binds, role, report, run, model.summary() if hasattr(model, "summary") else "")
@@ -130,30 +128,26 @@ def compare(
     )
 
 
-def _line_up(market: Market, horizon: int | None, also: Sequence[Any]) -> list[tuple[str, Callable[[], Any], bool]]:
-    """(name, how to fit it, whether it may bind): fixed by the kind of market, before any result is seen.
+def _line_up(market: Market, also: Sequence[Any]) -> dict[str, tuple[Any, str]]:
+    """Each generator and its role, fixed by the kind of market before any result is seen.
 
     A price's edge lies in slow memory, which only long blocks keep. A level's lies in its reversion, which all keep.
     """
-    levels, single = market.kind == "levels", market.assets == 1
-    line_up = {"OU" if single else "Copula": True} if levels else {}
-    line_up |= {"BlockBootstrap": True} | ({} if levels else {"GARCH" if single else "Copula": False})
-    line_up |= ({"MarkovChain": levels} if single else {}) | {"RandomWalk" if levels else "GBM": False}
+    roles = {
+        ("levels", True): {"OU": _BINDS, "BlockBootstrap": _BINDS, "MarkovChain": _BINDS, "RandomWalk": _NULL},
+        ("levels", False): {"Copula": _BINDS, "BlockBootstrap": _BINDS, "RandomWalk": _NULL},
+        ("prices", True): {"BlockBootstrap": _BINDS, "GARCH": _NULL, "MarkovChain": _NULL, "GBM": _NULL},
+        ("prices", False): {"BlockBootstrap": _BINDS, "Copula": _NULL, "GBM": _NULL},
+    }[market.kind, market.assets == 1]
+    line_up = {name: (getattr(models, name), role) for name, role in roles.items()}
     known = {name.lower(): name for name in models.__all__ if hasattr(getattr(models, name), "fit")}
-    for name in also:
-        if isinstance(name, str):
-            line_up.setdefault(known[one_of("also", name, known)], False)
-    options: dict[str, dict[str, Any]] = {"BlockBootstrap": {"horizon": horizon}, "OU": {"shocks": "resampled"}}
-    fits = [
-        (name, partial(getattr(models, name).fit, market, **options.get(name, {})), may)
-        for name, may in line_up.items()
-    ]
-    own = [
-        (f"{type(model).__name__} (yours)", partial(lambda own: own, model), False)
-        for model in also
-        if not isinstance(model, str)
-    ]
-    return [*fits, *own]
+    for number, added in enumerate([also] if isinstance(also, str) else also, 1):
+        if isinstance(added, str):
+            name = known[one_of("also", added, known)]
+            line_up.setdefault(name, (getattr(models, name), _ADDED))
+        else:
+            line_up[f"{type(added).__name__} (your model {number})"] = added, _ADDED
+    return line_up
 
 
 def _judge(generators: list[Generator], policy: Policy) -> tuple[Verdict, str]:
@@ -193,13 +187,12 @@ def _disagreement(generators: list[Generator]) -> str:
 
 def _driver(one: Generator, other: Generator) -> str:
     """The assumption on which two generators differ: by their fit checks, or else by how they are built."""
-    missed = [{check.group for check in side.fit.checks if not check.ok} for side in (one, other) if side.fit]
-    forgetful = [
-        side.name in ("GBM", "RandomWalk") or (not side.binds and side.name != "BlockBootstrap")
+    first, second = (
+        {check.group for check in side.fit.checks if not check.ok} | ({"memory"} if side.role == _NULL else set())
         for side in (one, other)
-    ]
-    differing = (missed[0] ^ missed[1]) | ({"memory"} if forgetful[0] != forgetful[1] else set())
-    names = [name for group, name in _ASSUMPTION_OF.items() if group in differing]
-    return (
-        f"{names[0]}, which one keeps and the other does not" if names else "memory that the fit checks cannot resolve"
+        if side.fit
     )
+    names = [name for group, name in _ASSUMPTION_OF.items() if group in first ^ second]
+    if "memory" in first & second:
+        return " or ".join([*names, "how much of the memory each keeps"])
+    return f"{names[0]}, which one keeps and the other does not" if names else "memory too faint for the fit checks"

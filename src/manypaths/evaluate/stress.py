@@ -214,15 +214,16 @@ class _Bench:
                 brentq(measure, milder, size, rtol=_PRECISION)  # for the points that it adds to the curve
                 break
         sizes = tuple(sorted(curve))
-        found = _crossing(curve, unstressed / 2), _crossing(curve, 0)
-        return BreakEven(dial, unit, *found, ladder[-1], sizes, tuple(curve[size] for size in sizes))
+        halves, zero = (_crossing(curve, level, whole=dial == "delay") for level in (unstressed / 2, 0))
+        return BreakEven(dial, unit, halves, zero, ladder[-1], sizes, tuple(curve[size] for size in sizes))
 
 
-def _crossing(curve: dict[float, float], level: float) -> float | None:
+def _crossing(curve: dict[float, float], level: float, whole: bool) -> float | None:
     sizes = sorted(curve)
     for before, after in pairwise(sizes):
         if curve[after] <= level:
-            return before + (after - before) * (curve[before] - level) / (curve[before] - curve[after])
+            size = before + (after - before) * (curve[before] - level) / (curve[before] - curve[after])
+            return math.ceil(size) if whole else size
     return None
 
 

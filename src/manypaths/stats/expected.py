@@ -9,17 +9,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import log_ndtr
 
 from manypaths.core.errors import whole_number
 from manypaths.core.moments import Moments, block_moments
+from manypaths.core.random import stream
 from manypaths.core.result import Result, result
 from manypaths.core.trials import Trials, as_trials
 from manypaths.stats.dependence import fine_edges, independent_blocks, unit_sums
 from manypaths.stats.sharpe import record_of
 
-# The one prior: before any data, an annual Sharpe is Student-t about 0 with this scale, so a strong record escapes it.
-_PRIOR_SCALE, _PRIOR_FREEDOM = 1.0, 4
-_REFITS = 30
+# Before any data, an annual Sharpe and a lead are Student-t about 0 at these scales; a strong record escapes that.
+_SHARPE_SCALE, _LEAD_SCALE = 1.0, 0.75
+_RESOLUTION = 0.35  # standard errors: taking noise out of the leads cannot place them more finely
+_REFITS, _DRAWS = 30, 200
 _LEADS = np.linspace(-9, 5, 85)  # candidate true leads, in standard errors from the winner's observed one
 _ERRORS = np.linspace(-5, 5, 61)
 
@@ -63,19 +66,19 @@ class _Belief:
 def expected_sharpe(trials: Any, *, extra_trials: int = 0, seed: int = 0) -> ExpectedSharpe:
     """The best trial's annual Sharpe with the effect of choosing it taken out, and a 90% interval.
 
-    `extra_trials`, whose returns are gone, count as independent trials with no edge. Nothing is drawn at random, so
-    every `seed` gives the same answer.
+    `extra_trials`, whose returns are gone, count as independent trials with no edge.
 
     >>> noise = np.random.default_rng(0).normal(0, 0.01, (1260, 200))
     >>> forecast = expected_sharpe(Trials(noise, periods_per_year=252))
     >>> forecast.backtest > 1, abs(forecast.value) < 0.3
     (True, True)
     """
-    whole_number("seed", seed, 0)
-    return forecast(as_trials(trials), None, whole_number("extra_trials", extra_trials, 0))
+    return forecast(as_trials(trials), None, whole_number("extra_trials", extra_trials, 0), seed)
 
 
-def forecast(trials: Trials, winner: int | None, extra_trials: int, workers: int | None = None) -> ExpectedSharpe:
+def forecast(
+    trials: Trials, winner: int | None, extra_trials: int, seed: int, workers: int | None = None
+) -> ExpectedSharpe:
     """The forecast for one column, by default the best."""
     fine = block_moments(trials.returns, fine_edges(*trials.returns.shape), workers=workers)
     sharpes, live = fine.sharpe() * math.sqrt(trials.periods_per_year), fine.deviation() > 0
@@ -89,61 +92,64 @@ def forecast(trials: Trials, winner: int | None, extra_trials: int, workers: int
         record_of(series, trials.periods_per_year).standard_error, math.sqrt(trials.periods_per_year / len(series))
     )
     own = int(np.count_nonzero(live[:winner]))
-    belief = _from_sweep(sharpes[live], own, error, blocks if live.all() else blocks.columns(live))
+    belief = _from_sweep(sharpes[live], own, error, blocks if live.all() else blocks.columns(live), seed)
     if lost := extra_trials + len(trials.failed):
         belief = belief.mixed(_among_noise(sharpes[winner], error, lost), lost / (lost + len(sharpes) - 1))
     return belief.summary(float(sharpes[winner]))
 
 
-def _from_sweep(sharpes: np.ndarray, winner: int, error: float, blocks: Moments) -> _Belief:
+def _from_sweep(sharpes: np.ndarray, winner: int, error: float, blocks: Moments, seed: int) -> _Belief:
     noise = unit_sums(blocks)
     noise *= error / math.sqrt(blocks.count.sum() * (1 - 1 / len(noise)))
     common = noise.mean(axis=1)
     noise -= common[:, None]
-    variances = np.einsum("ij,ij->j", noise, noise)
+    errors = np.sqrt(np.einsum("ij,ij->j", noise, noise))
     average = sharpes.mean() + _ERRORS * math.sqrt(common @ common)
-    belief = _Belief.of(average, _bell(_ERRORS) * _prior(average))
-    leads, spread = sharpes - sharpes.mean(), math.sqrt(variances.mean())
+    belief = _Belief.of(average, _bell(_ERRORS) * _prior(average, _SHARPE_SCALE))
+    leads, spread = sharpes - sharpes.mean(), math.sqrt(np.mean(errors**2))
     if spread < 1e-6 * error:  # one trial, or copies of it
         return _Belief(belief.points + leads[winner], belief.weights)
-    weight = _independent_share(noise / np.sqrt(np.maximum(variances, 1e-300)))
-    return belief.plus(_lead(leads[winner], math.sqrt(variances[winner]), np.delete(leads, winner), spread, weight))
+    noise /= np.maximum(errors, 1e-150)
+    # The winner's near copies share its luck, so they are little evidence for it.
+    weights = _independent_share(noise, seed) * (1 - np.clip(noise[:, winner] @ noise, 0, 1) ** 2) ** 2
+    weights[winner] = 0
+    return belief.plus(_lead(leads[winner], errors[winner], leads, spread, weights))
 
 
-def _lead(observed: float, error: float, others: np.ndarray, spread: float, weight: float) -> _Belief:
+def _lead(observed: float, error: float, others: np.ndarray, spread: float, weights: np.ndarray) -> _Belief:
     """The winner's true lead. Its prior is the others' deconvolved leads, plus one trial's worth of the wide prior."""
     unit = max(error, spread)
     error, spread, leads = max(error, unit / 6), max(spread, unit / 6), observed + unit * _LEADS
-    wide = _prior(leads) * (leads[1] - leads[0])
-    near = others[others > leads[0]]
-    prior = wide
-    if len(near):
-        counts, edges = np.histogram(np.minimum(near, leads[-1]), 60)
+    prior = wide = _prior(leads, _LEAD_SCALE) * (leads[1] - leads[0])
+    if (near := (others > leads[0]) & (weights > 0)).any():
+        others = np.minimum(others[near], leads[-1])
+        counts, edges = np.histogram(others, 60, (leads[0], leads[-1]), weights=weights[near])
         likelihood = _bell(((edges[1:] + edges[:-1])[:, None] / 2 - leads) / spread)
         # Starting from one shared lead, the fit spreads out only as far as the data push it.
-        prior = _bell((leads - min(np.median(near), leads[-1])) / (spread / 3)) + 0.05 * wide
+        prior = _bell((leads - np.median(others)) / (_RESOLUTION * spread)) + 0.05 * wide
         for _ in range(_REFITS):
-            prior = prior * ((weight * counts / (likelihood @ prior + 1e-300)) @ likelihood) + wide
-    return _Belief.of(leads, prior * _bell((observed - leads) / error))
+            prior = prior * ((counts / (likelihood @ prior + 1e-300)) @ likelihood) + wide
+    blur = _bell((leads[:, None] - leads) / (_RESOLUTION * spread))
+    return _Belief.of(leads, blur / blur.sum(axis=0) @ (prior * _bell((observed - leads) / error)))
 
 
 def _among_noise(observed: float, error: float, lost: int) -> _Belief:
     """The winner's true Sharpe, had it been found among this many trials with no edge."""
     points = observed + error * _ERRORS
-    wide = _prior(points) * (points[1] - points[0]) * _bell(_ERRORS)
+    wide = _prior(points, _SHARPE_SCALE) * (points[1] - points[0]) * _bell(_ERRORS)
     return _Belief.of(np.append(points, 0.0), np.append(wide, lost * _bell(np.array(observed / error))))
 
 
-def _independent_share(noise: np.ndarray) -> float:
-    """What one of these unit-length columns is worth beside an independent one, from a blocks x blocks product."""
-    products = noise @ noise.T
-    squared_correlations = (np.sum(products**2) - np.sum(np.diag(products) ** 2)) / (1 - 1 / len(products))
-    return float(np.clip(noise.shape[1] / max(squared_correlations, 1e-9), 1 / noise.shape[1], 1))
+def _independent_share(noise: np.ndarray, seed: int) -> float:
+    """What one of these unit-length columns is worth beside an independent one, judged by their typical maximum."""
+    draws = stream(seed, "expected Sharpe").standard_normal((_DRAWS, len(noise)), np.float32)
+    typical = np.median((draws @ noise.astype(np.float32)).max(axis=1))
+    return float(np.clip(math.log(0.5) / log_ndtr(float(typical)), 1, noise.shape[1]) / noise.shape[1])
 
 
-def _prior(sharpe: np.ndarray) -> np.ndarray:
-    """Student's density, whose constant is 3/8 at four degrees of freedom."""
-    return 3 / 8 / _PRIOR_SCALE * (1 + (sharpe / _PRIOR_SCALE) ** 2 / _PRIOR_FREEDOM) ** (-(_PRIOR_FREEDOM + 1) / 2)
+def _prior(sharpe: np.ndarray, scale: float) -> np.ndarray:
+    """Student's density at four degrees of freedom."""
+    return 3 / 8 / scale * (1 + (sharpe / scale) ** 2 / 4) ** -2.5
 
 
 def _bell(z: np.ndarray) -> np.ndarray:
