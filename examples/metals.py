@@ -35,6 +35,7 @@ for rule, grid in ((mp.strategies.ma_crossover, SIMPLE), (filtered_crossover, CO
     low, high = found.plain_pbo.no_edge_range
     print(
         f"{rule.name}, {found.trials} trials: Sharpe {found.sharpe:.2f}, expect {found.expected_sharpe.value:.2f}; "
-        f"PBO {found.plain_pbo.value:.2f} plain and {found.pbo.value:.2f} stratified (no edge: {low:.2f} to {high:.2f}); "
+        f"PBO {found.plain_pbo.value:.2f} plain and {found.pbo.value:.2f} stratified "
+        f"(no edge: {low:.2f} to {high:.2f}); "
         f"luck p {found.luck.p_value:.3f}; audit {found.verdict}"
     )

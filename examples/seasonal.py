@@ -40,7 +40,8 @@ for name, effect in (("No effect", 0), ("Planted effect", 0.25)):
         levels = pd.Series(rng.standard_normal(1000) + effect * (DAY_OF_MONTH <= 5), DATES).cumsum()
         audits.append(mp.audit(mp.search(monthly_trade, mp.Market(levels, kind="levels"), grid=GRID)))
     print(
-        f"{name}: Sharpe {described([one.sharpe for one in audits])}, PBO {described([one.pbo.value for one in audits])}, "
+        f"{name}: Sharpe {described([one.sharpe for one in audits])}, "
+        f"PBO {described([one.pbo.value for one in audits])}, "
         f"expect {described([one.expected_sharpe.value for one in audits])}, "
         f"{sum(one.verdict == 'pass' for one in audits)} of {markets} pass"
     )

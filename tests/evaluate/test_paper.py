@@ -63,6 +63,8 @@ def test_the_backtests_own_dates_do_not_count(rng, promise):
     assert mp.paper_check(promise, record[2000:2600]).periods == 80
     with pytest.raises(mp.InputError, match="spacing"):
         mp.paper_check(promise, record[2520::5])
+    with pytest.raises(mp.InputError, match="percent"):
+        mp.paper_check(promise, 100 * record[2520:])
     with pytest.raises(mp.InputError, match="equity"):
         mp.paper_check(promise, (1 + record[2520:]).cumprod())
 

@@ -56,8 +56,9 @@ def audit(
             sheet=sheet,
             **spelling,
         )
-        hurdle, notes = benchmark_from(benchmark, Path(), date_order=date_order)
-        labels = regimes_from(regimes, Path(), trials, date_order=date_order)
+        hurdle, notes = benchmark_from(benchmark, Path(), trials, date_order=date_order)
+        labels, more = regimes_from(regimes, Path(), trials, date_order=date_order)
+        notes += more
         asked = AuditOptions(hurdle, cash_rate or 0.0, extra_trials or 0, labels, gate, select or "winner", seed or 0)
         if name is None and html is None:
             document = asked.judge(trials.edited(*notes), workers=workers).to_dict()

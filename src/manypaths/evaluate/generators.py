@@ -1,5 +1,6 @@
 """One strategy on every generator that suits its market, and what their disagreement means."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -105,7 +106,7 @@ def compare(
     for name, (model, role) in _line_up(market, also).items():
         options: Any = {"BlockBootstrap": {"horizon": horizon}, "OU": {"shocks": "resampled"}}.get(name, {})
         try:
-            model = model.fit(market, **options) if isinstance(model, type) else model
+            model = model.fit(market, **options) if inspect.isclass(model) else model
             report = models.check_fit(model, market, seed=seed, horizon=horizon, workers=runner.workers)
         except InputError as error:
             generators.append(Generator(name, False, f"Not run. {error}", None, None, ""))

@@ -26,7 +26,7 @@ _FIRST_LOOK, _FEWEST_TO_PASS = 10, 24  # periods
 _LEAST_EDGE = 0.25  # annual Sharpe looked for, where less was promised
 # Rival Sharpes with their weights in the evidence, in multiples of the promise: short of it, and above zero.
 _IF_WORSE, _IF_REAL = {1: 0.8, 2: 0.1, 5: 0.1}, {1: 0.8, 2: 0.15, 4: 0.05}
-_RESIZED = 3.0  # a volatility this many times the backtest's, or this many times smaller, is in other units
+_RESIZED, _OTHER_UNITS = 3.0, 20.0  # multiples of the backtest's volatility: worth a note, and a refusal
 
 
 @result
@@ -112,7 +112,7 @@ def judge_paper(promise: Mapping[str, Any], record: Any, policy: Policy, shadow:
         status, decision, reason = (
             Verdict.FAIL,
             "stop",
-            "The record loses all its capital in one period. Is it in percent?",
+            "The record loses all its capital in one period.",
         )
     volatility = float(paper.std(ddof=1)) if len(paper) >= _FEWEST_TO_PASS else float(backtest.std(ddof=1))
     if not 1 / _RESIZED < (size := volatility / backtest.std(ddof=1)) < _RESIZED:
@@ -205,6 +205,11 @@ def _fresh(record: Any, promise: Mapping[str, Any]) -> tuple[np.ndarray, pd.Date
         )
     if table.values.any():
         check_returns(table, block_moments(table.values))
+    size = np.median(np.abs(table.values[table.values != 0])) / promise["returns"].std() if table.values.any() else 0
+    if promise["kind"] == "returns" and size > _OTHER_UNITS:
+        raise InputError(
+            f"The paper record's moves are {size:,.0f} times the backtest's. Pass fractions, or say --kind percent."
+        )
     if table.dates is not None and len(table.dates) >= _FIRST_LOOK:
         found, spacing = infer_periods_per_year(table.dates)
         if not 0.65 < found / promise["periods_per_year"] < 1.5:

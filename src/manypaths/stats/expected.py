@@ -19,8 +19,8 @@ from manypaths.core.trials import Trials, as_trials
 from manypaths.stats.dependence import fine_edges, independent_blocks, unit_sums
 from manypaths.stats.sharpe import record_of
 
-# Before any data, an annual Sharpe and a lead are Student-t about 0 at these scales; a strong record escapes that.
-_SHARPE_SCALE, _LEAD_SCALE = 1.0, 0.75
+# Before any data, an annual Sharpe or a lead is Student-t about 0 at this scale, so a strong record escapes it.
+_PRIOR_SCALE = 1.0
 _RESOLUTION = 0.35  # standard errors: taking noise out of the leads cannot place them more finely
 _REFITS, _DRAWS = 30, 200
 _LEADS = np.linspace(-9, 5, 85)  # candidate true leads, in standard errors from the winner's observed one
@@ -105,7 +105,7 @@ def _from_sweep(sharpes: np.ndarray, winner: int, error: float, blocks: Moments,
     noise -= common[:, None]
     errors = np.sqrt(np.einsum("ij,ij->j", noise, noise))
     average = sharpes.mean() + _ERRORS * math.sqrt(common @ common)
-    belief = _Belief.of(average, _bell(_ERRORS) * _prior(average, _SHARPE_SCALE))
+    belief = _Belief.of(average, _bell(_ERRORS) * _prior(average))
     leads, spread = sharpes - sharpes.mean(), math.sqrt(np.mean(errors**2))
     if spread < 1e-6 * error:  # one trial, or copies of it
         return _Belief(belief.points + leads[winner], belief.weights)
@@ -120,7 +120,7 @@ def _lead(observed: float, error: float, others: np.ndarray, spread: float, weig
     """The winner's true lead. Its prior is the others' deconvolved leads, plus one trial's worth of the wide prior."""
     unit = max(error, spread)
     error, spread, leads = max(error, unit / 6), max(spread, unit / 6), observed + unit * _LEADS
-    prior = wide = _prior(leads, _LEAD_SCALE) * (leads[1] - leads[0])
+    prior = wide = _prior(leads) * (leads[1] - leads[0])
     if (near := (others > leads[0]) & (weights > 0)).any():
         others = np.minimum(others[near], leads[-1])
         counts, edges = np.histogram(others, 60, (leads[0], leads[-1]), weights=weights[near])
@@ -136,7 +136,7 @@ def _lead(observed: float, error: float, others: np.ndarray, spread: float, weig
 def _among_noise(observed: float, error: float, lost: int) -> _Belief:
     """The winner's true Sharpe, had it been found among this many trials with no edge."""
     points = observed + error * _ERRORS
-    wide = _prior(points, _SHARPE_SCALE) * (points[1] - points[0]) * _bell(_ERRORS)
+    wide = _prior(points) * (points[1] - points[0]) * _bell(_ERRORS)
     return _Belief.of(np.append(points, 0.0), np.append(wide, lost * _bell(np.array(observed / error))))
 
 
@@ -147,9 +147,9 @@ def _independent_share(noise: np.ndarray, seed: int) -> float:
     return float(np.clip(math.log(0.5) / log_ndtr(float(typical)), 1, noise.shape[1]) / noise.shape[1])
 
 
-def _prior(sharpe: np.ndarray, scale: float) -> np.ndarray:
+def _prior(sharpe: np.ndarray) -> np.ndarray:
     """Student's density at four degrees of freedom."""
-    return 3 / 8 / scale * (1 + (sharpe / scale) ** 2 / 4) ** -2.5
+    return 3 / 8 / _PRIOR_SCALE * (1 + (sharpe / _PRIOR_SCALE) ** 2 / 4) ** -2.5
 
 
 def _bell(z: np.ndarray) -> np.ndarray:

@@ -49,6 +49,10 @@ def run_paper(
         record = execution_of(frame, backtest, subject.market, capital, promise["last"])
     else:
         record, notes = read_returns(file, kind=kind, column=column, capital=capital, **spelling)
+        if record.attrs["kind"] == "pnl" and promise["kind"] == "returns":
+            raise InputError(
+                "The record holds money and the backtest returns. Pass the starting equity with --capital."
+            )
         if subject is not None and backtest is not None:
             returns = theoretical(backtest, subject.market)[1]
             shadow = Shadow(returns["theoretical"], returns["market"])

@@ -65,17 +65,17 @@ def run_study(path: Path, registry: Registry, runner: Runner, market: dict[str, 
         key: value for key, value in asked.items() if value is not None
     }
     policy, chain = _policy(gate["policy"], study.gate.model_extra or {}), _chain(study, gate["replays"])
-    benchmark, notes = benchmark_from(gate["benchmark"], Path() if asked.get("benchmark") else subject.folder)
     earlier = registry.configurations(study.name, source_hash=subject.source_hash, data_hash=history)
     trials, own = _search(subject, earlier, runner)
-    regimes = regimes_from(gate["regimes"], Path() if asked.get("regimes") else subject.folder, trials)
+    benchmark, notes = benchmark_from(gate["benchmark"], Path() if asked.get("benchmark") else subject.folder, trials)
+    regimes, more = regimes_from(gate["regimes"], Path() if asked.get("regimes") else subject.folder, trials)
     options = AuditOptions(
         benchmark, gate["cash_rate"] or 0.0, gate["extra_trials"] or 0, regimes, select=gate["select"] or "winner"
     )
 
     def through_the_chain(settled: AuditOptions, pool: Pool) -> Any:
         return dataclasses.replace(chain, options=settled).run(
-            trials, runner, pool.trials.edited(*notes), pool.own[own]
+            trials, runner, pool.trials.edited(*notes, *more), pool.own[own]
         )
 
     costs = ", ".join(f"{key} = {value:g}" for key, value in subject.costs.items())
