@@ -209,10 +209,8 @@ def command():
 
 
 def limits():
-    start = (
-        "import numpy as np, manypaths as mp; "
+    start = "import numpy as np, manypaths as mp; "
     start += "noise = lambda *shape: np.random.default_rng(0).normal(0, 0.01, shape); "
-    )
     audit = "mp.audit(mp.Trials(noise({}, {}), periods_per_year=252)).to_dict()"
     paths = "mp.synthetic_backtest(mp.strategies.mean_reversion, mp.models.OU(0, 0.05, 1), params={'window': 60}, "
     cases = {

@@ -1,6 +1,5 @@
 """One strategy on every generator that suits its market, and what their disagreement means."""
 
-import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -106,7 +105,7 @@ def compare(
     for name, (model, role) in _line_up(market, also).items():
         options: Any = {"BlockBootstrap": {"horizon": horizon}, "OU": {"shocks": "resampled"}}.get(name, {})
         try:
-            model = model.fit(market, **options) if inspect.isclass(model) else model
+            model = getattr(models, name).fit(market, **options) if model is None else model
             report = models.check_fit(model, market, seed=seed, horizon=horizon, workers=runner.workers)
         except InputError as error:
             generators.append(Generator(name, False, f"Not run. {error}", None, None, ""))
@@ -130,7 +129,7 @@ def compare(
 
 
 def _line_up(market: Market, also: Sequence[Any]) -> dict[str, tuple[Any, str]]:
-    """Each generator and its role, fixed by the kind of market before any result is seen.
+    """Each generator's model (None if it is to be fitted) and role, fixed by the kind of market before any result.
 
     A price's edge lies in slow memory, which only long blocks keep. A level's lies in its reversion, which all keep.
     """
@@ -140,12 +139,12 @@ def _line_up(market: Market, also: Sequence[Any]) -> dict[str, tuple[Any, str]]:
         ("prices", True): {"BlockBootstrap": _BINDS, "GARCH": _NULL, "MarkovChain": _NULL, "GBM": _NULL},
         ("prices", False): {"BlockBootstrap": _BINDS, "Copula": _NULL, "GBM": _NULL},
     }[market.kind, market.assets == 1]
-    line_up = {name: (getattr(models, name), role) for name, role in roles.items()}
+    line_up: dict[str, tuple[Any, str]] = {name: (None, role) for name, role in roles.items()}
     known = {name.lower(): name for name in models.__all__ if hasattr(getattr(models, name), "fit")}
     for number, added in enumerate([also] if isinstance(also, str) else also, 1):
         if isinstance(added, str):
             name = known[one_of("also", added, known)]
-            line_up.setdefault(name, (getattr(models, name), _ADDED))
+            line_up.setdefault(name, (None, _ADDED))
         else:
             line_up[f"{type(added).__name__} (your model {number})"] = added, _ADDED
     return line_up
