@@ -45,6 +45,10 @@ def _padded(rng, shape):
     return rng.standard_normal(shape) - 0.25 * (np.arange(shape[1]) >= 10)
 
 
+def _wandering(rng, shape):
+    return rng.standard_normal(shape) + np.column_stack([wandering_drift(rng, shape[0], 0.1) for _ in range(shape[1])])
+
+
 _NO_EDGE = {
     "independent": lambda rng, shape: rng.standard_normal(shape),
     "correlated": lambda rng, shape: factor_noise(rng, *shape, 0.8),
@@ -56,6 +60,7 @@ _NO_EDGE = {
     "padded with losers": _padded,
     "crossovers, GARCH": lambda rng, shape: crossover_returns(garch_shocks(rng, shape[0] + 250)),
     "correlated, autocorrelated": lambda rng, shape: lfilter([1], [1, -0.3], factor_noise(rng, *shape, 0.8), axis=0),
+    "means wandering for months": _wandering,
     "smoothed over 5 days": lambda rng, shape: lfilter(np.ones(5), 5**0.5, rng.standard_normal(shape), axis=0),
 }
 
@@ -79,11 +84,13 @@ def edge(kind, sharpe, rng, periods=1260, trials=200, per_year=252):
     return VOLATILITY * (shocks + sharpe * truth / per_year**0.5), sharpe * truth, per_year
 
 
+_MONTHLY_OPTIONS = partial(no_edge, "option selling", periods=60, per_year=12)
 NO_EDGE = {kind: partial(no_edge, kind) for kind in _NO_EDGE} | {
     "one year, daily": partial(no_edge, "independent", periods=252, trials=50),
     "five years, monthly": partial(no_edge, "independent", periods=60, trials=50, per_year=12),
     "ten years, monthly, autocorrelated": partial(no_edge, "autocorrelated", periods=120, trials=50, per_year=12),
     "four years, monthly, fat tails": partial(no_edge, "fat tails", periods=48, trials=20, per_year=12),
+    "five years, monthly, option selling": partial(_MONTHLY_OPTIONS, trials=50),
     "one trial": partial(no_edge, "independent", trials=1),
     "one trial, autocorrelated": partial(no_edge, "autocorrelated", trials=1),
 }
@@ -92,14 +99,8 @@ EDGES = {
     for kind, sharpe in {"needle": 1.5, "tenth": 1.0, "plateau": 1.0, "hill": 1.0}.items()
 }
 
-
-def _wandering(rng):
-    drifts = np.column_stack([wandering_drift(rng, 1260, 0.1) for _ in range(50)])
-    return VOLATILITY * (drifts + rng.standard_normal(drifts.shape)), np.zeros(50), 252
-
-
 # No edge, but the record does not hold the evidence that would show it.
 BEYOND_REACH = {
-    "option selling, five years, monthly": partial(no_edge, "option selling", periods=60, trials=50, per_year=12),
-    "means that wander for months": _wandering,
+    "one trial, option selling, five years, monthly": partial(_MONTHLY_OPTIONS, trials=1),
+    "one trial, mean wandering for months": partial(no_edge, "means wandering for months", trials=1),
 }

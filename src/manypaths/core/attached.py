@@ -7,7 +7,22 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from manypaths.core.table import Table
+
 ATTRIBUTE = "manypaths"
+
+
+def as_stored(table: Table, kind: str | None) -> dict[str, str | None]:
+    """One series and its dates, as text that survives any storage."""
+
+    def pack(values: np.ndarray) -> str:
+        return base64.b64encode(zlib.compress(values.tobytes())).decode()
+
+    stored = {"kind": kind, "values": pack(table.values.astype("<f8"))}
+    if table.dates is not None:
+        # Steps between dates repeat, so they pack to almost nothing.
+        stored["dates"] = pack(np.diff(table.dates.to_numpy().astype(np.int64), prepend=0).astype("<i8"))
+    return stored
 
 
 def stored_series(stored: Mapping[str, str]) -> pd.Series:

@@ -1,10 +1,8 @@
 """Sweeps from backtesting.py and Optuna. Neither package is imported: their objects are only called."""
 
-import base64
 import copy
 import functools
 import warnings
-import zlib
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -12,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from manypaths.backtest.grid import configurations
+from manypaths.core.attached import ATTRIBUTE, as_stored, stored_series
 from manypaths.core.errors import InputError, one_of
 from manypaths.core.execution import Runner
 from manypaths.core.table import as_table
@@ -21,7 +20,6 @@ from manypaths.io.reading import Reading, side_by_side
 from manypaths.io.sheet import Sheet
 
 T = TypeVar("T")
-ATTRIBUTE = "manypaths"
 
 
 class _Point(dict[str, Any]):
@@ -108,11 +106,7 @@ def attach_returns(trial: Any, returns: T, *, kind: str | None = None) -> T:
         raise InputError("The series has an infinite value. Check for a division by zero.")
     if table.values.shape[1] != 1:
         raise InputError(f"A trial has one series of returns, not {table.values.shape[1]}. Pass the portfolio's.")
-    stored = {"kind": kind and one_of("kind", kind, KINDS), "values": _pack(table.values.astype("<f8"))}
-    if table.dates is not None:
-        # Steps between dates repeat, so they pack to almost nothing.
-        stored["dates"] = _pack(np.diff(table.dates.to_numpy().astype(np.int64), prepend=0).astype("<i8"))
-    trial.set_user_attr(ATTRIBUTE, stored)
+    trial.set_user_attr(ATTRIBUTE, as_stored(table, kind and one_of("kind", kind, KINDS)))
     return returns
 
 
@@ -140,7 +134,7 @@ def from_optuna(study: Any, *, periods_per_year: float | None = None) -> Trials:
         raise InputError("No trial has returns. Call mp.attach_returns(trial, returns) in the objective, and run it.")
     if len(kinds := {each["kind"] for each in stored.values()}) > 1:
         raise InputError("The trials' returns were attached with different kinds. Use one kind for the whole study.")
-    series = {label: _stored_series(each) for label, each in stored.items()}
+    series = {label: stored_series(each) for label, each in stored.items()}
     finished = [len(each) for label, each in series.items() if trials[label].state.name == "COMPLETE"]
     needed = min(finished) if finished else max(map(len, series.values()))
     outcomes: dict[str, pd.Series | str] = {}
@@ -149,18 +143,6 @@ def from_optuna(study: Any, *, periods_per_year: float | None = None) -> Trials:
         whole = label in series and len(series[label]) >= needed
         outcomes[label] = series[label] if whole else state or "has no returns attached"
     return _sweep(outcomes, {label: each.params for label, each in trials.items()}, kinds.pop(), periods_per_year)
-
-
-def _pack(values: np.ndarray) -> str:
-    return base64.b64encode(zlib.compress(values.tobytes())).decode()
-
-
-def _stored_series(stored: Mapping[str, str]) -> pd.Series:
-    def unpack(name: str, dtype: str) -> np.ndarray:
-        return np.frombuffer(zlib.decompress(base64.b64decode(stored[name])), dtype)
-
-    dates = pd.DatetimeIndex(unpack("dates", "<i8").cumsum().astype("datetime64[us]")) if "dates" in stored else None
-    return pd.Series(unpack("values", "<f8"), dates)
 
 
 def _sweep(
