@@ -21,6 +21,8 @@ class Stability(Result):
     neighbour_sharpe: float  # their mean, annual
     retained: float  # that, as a share of the winner's Sharpe
     parameters: dict[str, np.ndarray]  # each varying parameter's value in every trial
+    sharpes: np.ndarray  # of every trial
+    winner: int  # its place in those
 
 
 def stability(params: Sequence[Mapping[str, Any]], sharpes: np.ndarray, winner: int) -> Stability | None:
@@ -43,4 +45,4 @@ def stability(params: Sequence[Mapping[str, Any]], sharpes: np.ndarray, winner: 
     near = (distance > 0) & (distance <= reachable[min(len(columns), len(reachable)) - 1])
     around, best = float(sharpes[near].mean()), float(sharpes[winner])
     shape = "no gain" if best <= 0 else "plateau" if around >= PLATEAU * best else "spike"
-    return Stability(shape, int(near.sum()), around, around / best if best > 0 else np.nan, columns)
+    return Stability(shape, int(near.sum()), around, around / best if best > 0 else np.nan, columns, sharpes, winner)
