@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from manypaths import __version__
 from manypaths.report import summary, words
+from manypaths.report.charts.canvas import svg
 from manypaths.report.words import Document
 
 _SIGNS = {"pass": "✓", "fail": "✕", "inconclusive": "?", "not_run": "○"}
@@ -32,6 +33,7 @@ def _environment() -> jinja2.Environment:
         signs=_SIGNS,
         version=__version__,
         newline=Markup("\n"),
+        svg=svg,
         sharpe_bars=_sharpe_bars,
     )
     return environment
@@ -47,6 +49,7 @@ def _sharpe_bars(document: Document) -> list[dict[str, Any]]:
         {"key": "expected", "label": "To expect live", "value": expected["value"], "remark": remark},
     ]
     if (paper := summary.paper_of(document)) is not None:
+        bars[1]["label"] = "Expected before paper"
         label = f"On paper, over {words.counted(paper['periods'], 'period')}"
         bars.append({"key": "paper", "label": label, "value": paper["sharpe"]})
     values = [value or 0.0 for value in (0, low, high, *(bar["value"] for bar in bars))]

@@ -29,7 +29,7 @@ _HEADLINES = {
 def links_of(document: Document) -> dict[str, Document]:
     """All five links. An audit alone is the first."""
     given = document.get("links") or {"historical": {"status": document["verdict"], "reason": document["reasons"][0]}}
-    absent = {name: _AUDIT_ONLY for name in LINKS} | {"paper": "No paper-trading record has been judged yet."}
+    absent = dict.fromkeys(LINKS, _AUDIT_ONLY) | {"paper": "No paper-trading record has been judged yet."}
     return {name: given.get(name) or {"status": "not_run", "reason": absent[name]} for name in LINKS}
 
 
@@ -71,6 +71,12 @@ def hurdle(document: Document) -> str:
     return document["hurdle"] + ("" if document["hurdle_stated"] else " (by default)")
 
 
+def rules_of(document: Document) -> list[Document]:
+    """The first link's rules: the audit's, and the replay on shuffled markets if that was run."""
+    replay = links_of(document)["historical"].get("replay_rule")
+    return [*document["rules"], *([replay] if replay else [])]
+
+
 def rule_figure(rule: Document) -> str:
     """The figure that a rule judged; empty if it has none."""
     value, name = rule["value"], rule["name"]
@@ -78,14 +84,15 @@ def rule_figure(rule: Document) -> str:
         return ""
     if isinstance(value, int):
         return f"{value:,}"
-    if name == "luck test":
+    if name in ("luck test", "replay"):
         return f"p {p_value(value)}" if value < 0.001 else f"p = {beside(value, rule['threshold'], 3)}"
     return beside(value, rule["threshold"], 3 if name == "DSR" else 2)
 
 
 def notes_of(document: Document) -> list[str]:
     """The notes of every part, each once. A paper check's come first, since its verdict is the one shown."""
-    return list(dict.fromkeys([*_notes(paper_of(document)), *document.get("notes", ()), *_notes(document)]))
+    paper = (document.get("links") or {}).get("paper")
+    return list(dict.fromkeys([*_notes(paper), *_notes(document)]))
 
 
 def _notes(part: Any) -> list[str]:

@@ -65,7 +65,7 @@ def _figures(document: Document) -> list[str]:
         rows += _row("Paper", f"Sharpe {number(paper['sharpe'])} over {counted(paper['periods'], 'period')}")
     tests = [
         f"{rule['name']} {figure} ({rule['status'] if rule['binds'] else 'not binding'})"
-        for rule in document["rules"]
+        for rule in summary.rules_of(document)
         if (figure := summary.rule_figure(rule))
     ]
     rows += _listed("Tests", tests)

@@ -1,0 +1,1 @@
+"""Each chart is a function from a part of a document to a `Chart`."""
