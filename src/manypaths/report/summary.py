@@ -11,7 +11,7 @@ LINKS = {
     "walk_forward": "Walk-forward",
     "paper": "Paper trading",
 }
-_AUDIT_ONLY = "An audit sees only returns. This link needs the strategy and its prices (manypaths run)."
+_AUDIT_ONLY = "An audit sees only returns. These links need the strategy and its prices (manypaths run)."
 _HEADLINES = {
     "audit": {
         "pass": "It passes the audit, the first of five links.",

@@ -60,7 +60,10 @@ def haircuts(cuts: Document) -> Table:
         (label, p_value(cuts[name]["p_value"]), number(cuts[name]["sharpe"]), percent(cuts[name]["haircut"]))
         for name, label in _CORRECTIONS.items()
     ]
-    reading = f"What classical corrections for {cuts['trials']:,} tests leave of the Sharpe; they decide nothing here."
+    reading = (
+        f"What corrections for {cuts['trials']:,} tests leave of {number(cuts['sharpe'])}, the Sharpe allowing for "
+        "autocorrelation; they decide nothing here."
+    )
     return Table("Haircuts", reading, ("Correction", "p", "Sharpe left", "Share lost"), rows)
 
 

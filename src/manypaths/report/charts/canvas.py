@@ -134,19 +134,19 @@ def tick(value: float, _: Any = None) -> str:
 
 
 @contextmanager
-def _styled(**settings: Any) -> Iterator[None]:
-    """Our look, whatever the user's own settings; theirs are put back afterwards."""
-    ours = {key: value for key, value in matplotlib.rcParamsDefault.items() if not key.startswith(("backend", "inter"))}
+def _styled(salt: str | None = None) -> Iterator[None]:
+    """Our look, whatever the user's settings, which are put back. `salt` keeps two charts' SVG ids apart."""
     with _LOCK, matplotlib.rc_context():
-        dict.update(matplotlib.rcParams, ours)  # defaults need no validating, which would cost more than a chart's data
-        matplotlib.rcParams.update(_STYLE | settings)
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        matplotlib.rcParams["svg.hashsalt"] = salt
         yield
 
 
 def svg(chart: Chart, wide: bool = False) -> Markup:
     """An element to put inline. Its text stays text, which matplotlib escapes."""
     width, out = WIDE if wide else NARROW, io.StringIO()
-    with _styled(**{"svg.hashsalt": f"{chart.title}{width}"}), warnings.catch_warnings():
+    with _styled(f"{chart.title}{width}"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")  # browsers have it
         figure = Figure((width, chart.height), frameon=False)
         chart.draw(Canvas(figure, 0, 0, width, chart.height))

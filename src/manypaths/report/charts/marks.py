@@ -102,7 +102,7 @@ def named_rows(canvas: Canvas, x: str, names: Sequence[str], figures: Sequence[s
     axes.set_ylim(len(names) - 0.65, -0.65)
     axes.set_yticks([])
     axes.spines["left"].set_visible(False)
-    look = {"transform": axes.get_yaxis_transform(), "va": "bottom", "size": 8.5, "color": INK, "zorder": 4}
+    look: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "bottom", "size": 8.5, "color": INK}
     look["bbox"] = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
     for row, (name, figure) in enumerate(zip(names, figures, strict=True)):
         axes.text(0, row - 0.19, clipped(name, canvas.letters - len(figure) - 4), **look)

@@ -23,8 +23,8 @@ def luck(test: Document, who: str = "winner") -> Chart:
         canvas.legend(axes)
 
     reading = (
-        f"This is the best that {counted(test['trials'], 'such trial')} would show with no edge; the {who} must lie right "
-        f"of the bar, which luck passes {100 * test['level']:g}% of the time (here p is {p_value(test['p_value'])})."
+        f"This is the best that {counted(test['trials'], 'such trial')} would show with no edge; the {who} must lie "
+        f"right of the bar, which luck passes {100 * test['level']:g}% of the time (p: {p_value(test['p_value'])})."
     )
     return Chart("What luck alone would find", reading, draw)
 
