@@ -27,7 +27,9 @@ def results():
         model=model,
         trials=trials,
         passed=passed,
-        failed=mp.audit(mp.Trials(noise), benchmark=pd.Series(rng.normal(0.0004, 0.01, 900), days), regimes="auto"),
+        failed=mp.audit(
+            mp.Trials(noise), benchmark=pd.Series(rng.normal(0.0004, 0.01, 900), days), regimes="auto", workers=1
+        ),
         short=mp.audit(mp.Trials(rng.normal(0.01, 0.04, (36, 4)), periods_per_year=12)),
         single=mp.audit(mp.Trials(rng.normal(0.002, 0.01, 900), periods_per_year=252)),
         blend=mp.audit(trials, select="blend"),

@@ -48,6 +48,20 @@ def test_an_overruled_link_says_why_and_later_passes_do_not_rescue_it(document):
     source = views.page(run | {"links": links, "verdict": "inconclusive"})
     assert doubt in source
     assert source.count("does not make up for the first link") == 3
+    assert "Every link must pass" in source.split("</header>")[0]
+
+
+def test_a_paper_check_on_fills_shows_their_execution(document, results):
+    closes = pd.Series(results.model.simulate(paths=1, steps=100, seed=2)[0], pd.bdate_range("2024-01-01", periods=100))
+    fills = pd.DataFrame({"quantity": [1, -1], "price": closes.iloc[[40, 80]]})
+    market = mp.Market(closes, kind="levels")
+    filled = mp.compare_fills(fills, mp.strategies.mean_reversion, market, params={"window": 20}, cost_per_unit=0.01)
+    paper = mp.paper_check(results.blend, filled).to_dict(arrays=True)
+    links = {"historical": {"status": "pass", "reason": "As audited."}, "paper": paper}
+    source = views.page(document("blend") | {"links": links, "verdict": paper["status"]})
+    assert f"Missed</th><td>{filled.missed}<" in source
+    assert "Predicted 90% range" in source
+    assert source.split("</header>")[0].count("not run") == 3
 
 
 def test_charts_are_labelled_for_what_they_hold(page):
@@ -101,7 +115,7 @@ def test_size_and_time_do_not_grow_with_the_trials(rng):
     for across, up in ((20, 10), (100, 100)):
         returns = pd.DataFrame(rng.normal(0, 0.01, (640, across * up)), pd.bdate_range("2020-01-01", periods=640))
         params = [{"fast": fast, "slow": slow} for fast in range(across) for slow in range(up)]
-        facts = mp.audit(mp.Trials(returns, params=params)).to_dict(arrays=True)
+        facts = mp.audit(mp.Trials(returns, params=params), workers=1).to_dict(arrays=True)
         times = []
         for _ in range(2):
             start = time.thread_time()

@@ -3,7 +3,6 @@ import re
 import matplotlib
 import numpy as np
 import pytest
-from IPython.core.formatters import DisplayFormatter
 from matplotlib._pylab_helpers import Gcf
 
 import manypaths as mp
@@ -44,7 +43,7 @@ def test_a_result_plots_and_shows_itself_leaving_no_state(name, results):
 
 def test_a_figure_shows_in_a_notebook_with_names_as_typed(document):
     figure = views.figure(document("$x^$"))
-    assert "image/png" in DisplayFormatter().format(figure)[0]
+    assert figure._repr_png_().startswith(b"\x89PNG")
     assert "Winner: $x^$" in [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
 
 

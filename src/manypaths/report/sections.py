@@ -35,12 +35,11 @@ _QUESTIONS = {
 
 
 def _lead(name: str, document: Document) -> list[str]:
-    links = summary.links_of(document)
-    link = links[name]
+    link = summary.links_of(document)[name]
     if name == "historical":
         # Its table of rules says it all, unless something else overruled them.
-        return [] if any(rule["reason"] in link["reason"] for rule in document["rules"]) else [link["reason"]]
-    misleads = name != "paper" and link["status"] == "pass" and links["historical"]["status"] != "pass"
+        return [] if any(rule["reason"] in link["reason"] for rule in summary.rules_of(document)) else [link["reason"]]
+    misleads = name != "paper" and link["status"] == "pass" and summary.outvoted(document)
     return [link["reason"], link.get("disagreement", ""), _NO_RESCUE if misleads else link.get("caveat", "")]
 
 

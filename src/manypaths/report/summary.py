@@ -53,6 +53,12 @@ def headline(document: Document) -> str:
     return f"It fails on {listed}." if verdict == "fail" else f"There is no verdict on {listed}."
 
 
+def outvoted(document: Document) -> bool:
+    """Whether later links pass where the first does not, which a reader could take for a majority."""
+    first, *later = (link["status"] for link in list(links_of(document).values())[:4])
+    return first != "pass" and "pass" in later
+
+
 def subject(document: Document) -> tuple[str, str]:
     """What was judged: its role, and its label."""
     if document["select"] == "blend":

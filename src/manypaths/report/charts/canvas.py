@@ -42,7 +42,7 @@ _STYLE: dict[Any, Any] = {
     "lines.markersize": 5,
     "path.simplify_threshold": 0.25,
 }
-_LEFT, _RIGHT, _BOTTOM, _LEGEND_ROW, _GAP = 0.62, 0.16, 0.46, 0.19, 0.14  # inches
+_LEFT, _RIGHT, _BOTTOM, _LEGEND_ROW, _GAP = 0.68, 0.16, 0.46, 0.19, 0.14  # inches
 _LETTER = 0.072  # inches, on average
 _DIGITS = re.compile(r"(?<=\.\d\d)\d+")  # finer than a hundredth of a point
 _LOCK = threading.RLock()  # matplotlib's settings are global while a chart borrows them
@@ -113,7 +113,7 @@ class Canvas:
         )
         axes.tick_params(length=2.5, color=GREY, labelcolor=SOFT, labelsize=8.5)
         for axis, inches in ((axes.xaxis, width / 0.6), (axes.yaxis, height / 0.35)):
-            axis.set_major_locator(MaxNLocator(min(8, max(2, round(inches))), steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(min(8, max(4, round(inches))), steps=[1, 2, 5, 10]))
             axis.set_major_formatter(FuncFormatter(tick))
         # Placed by hand, or matplotlib would measure every tick label to place them.
         axes.set_xlabel(x)

@@ -133,5 +133,5 @@ def _place(check: Document) -> float:
     history, median = check["history"] or 0.0, check["median"] or 0.0
     reach = abs((check["high" if history > median else "low"] or 0.0) - median)
     distance = abs(history - median) / reach if reach else 2.0 * (history != median)
-    # The range is cut to what the paths showed, so a miss can lie on its very end.
+    # A narrow miss is moved clear of the range, so that it is never mistaken for a fit.
     return float(np.sign(history - median) * (min(distance, 1) if check["ok"] else np.clip(distance, 1.1, 2)))

@@ -10,9 +10,9 @@ from matplotlib.ticker import MaxNLocator
 from manypaths.report.blocks import Chart
 from manypaths.report.charts import marks
 from manypaths.report.charts.canvas import BLUE, INK, ORANGE, SAND, SKY, Canvas, tick
-from manypaths.report.words import Document, clipped, counted, number
+from manypaths.report.words import Document, amount, clipped, counted, number
 
-_MOST_LEVELS, _MOST_LABELS = 24, 6
+_MOST_LEVELS, _MOST_POINTS, _MOST_LABELS = 24, 120, 6
 _DIVERGING = LinearSegmentedColormap.from_list("sharpe", [ORANGE, SAND, "#f7f7f7", SKY, BLUE])
 
 
@@ -51,7 +51,7 @@ def equity(audit: Document) -> Chart:
             if len(others) == count
             else f"{len(others)} of the {count:,} trials, from best to worst"
         )
-        caution = "" if is_blend else ", and the winner was picked for looking best among them"
+        caution = "" if is_blend else ", of which the winner was picked with hindsight"
         reading = (
             f"Grey lines are {shown}{caution}; the lower panel is the {audit['select']}'s fall from its last peak."
         )
@@ -79,7 +79,7 @@ def parameter_map(stability: Document) -> Chart:
     values, winner, scores = stability["parameters"], stability["winner"], stability["sharpes"]
     shown = sorted(values, key=lambda name: -len(np.unique(values[name])))[:2]
     names = [name for name in values if name in shown]
-    places, labels = zip(*(_levels(values[name]) for name in names), strict=True)
+    places, labels = zip(*(_levels(values[name], len(names) == 1) for name in names), strict=True)
     shape = tuple(len(levels) for levels in labels)
     cells = np.ravel_multi_index(places, shape)
     counts = np.bincount(cells, minlength=int(np.prod(shape)))
@@ -128,17 +128,17 @@ def exit_map(exits: Document) -> Chart:
     return Chart("Where to exit", reading, draw, height=3.4)
 
 
-def _levels(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def _levels(values: np.ndarray, alone: bool) -> tuple[np.ndarray, list[str]]:
     """Each trial's place along one parameter, and the name of each place. Many values share places."""
     levels, places = np.unique(values, return_inverse=True)
-    if len(levels) > _MOST_LEVELS:
-        count = min(_MOST_LEVELS, max(4, round(len(values) ** 0.5 / 1.5)))
+    if len(levels) > (_MOST_POINTS if alone else _MOST_LEVELS):
+        count = _MOST_POINTS if alone else min(_MOST_LEVELS, max(4, round(len(values) ** 0.5 / 1.5)))
         groups = np.arange(len(levels)) * count // len(levels)
         middles = [int(np.median(np.flatnonzero(groups == group))) for group in range(count)]
         levels, places = levels[middles], groups[places]
     if levels.dtype.kind != "f":
         return places, [clipped(level, 16) for level in levels]
-    return places, [f"{level:.4g}" if np.isfinite(level) else "none" for level in levels]
+    return places, [f"{level:.4g}" if abs(level) < 1000 else amount(level) for level in levels]
 
 
 def _name_levels(axis: Any, labels: list[str], most: int) -> None:

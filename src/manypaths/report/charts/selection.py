@@ -6,7 +6,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from manypaths.report.blocks import Chart
 from manypaths.report.charts import marks
 from manypaths.report.charts.canvas import BLUE, INK, ORANGE, PALE, SAND, SKY, SOFT, Canvas, tick
-from manypaths.report.words import Document, beside, counted, number, p_value, percent
+from manypaths.report.words import Document, beside, counted, number, percent
 from manypaths.stats.sharpe import DSR_HURDLE
 
 _DOTS, _QUANTILES = 700, 200
@@ -24,7 +24,7 @@ def luck(test: Document, who: str = "winner") -> Chart:
 
     reading = (
         f"This is the best that {counted(test['trials'], 'such trial')} would show with no edge; the {who} must lie "
-        f"right of the bar, which luck passes {100 * test['level']:g}% of the time (p: {p_value(test['p_value'])})."
+        f"right of the bar, which luck passes {100 * test['level']:g}% of the time."
     )
     return Chart("What luck alone would find", reading, draw)
 
