@@ -24,7 +24,7 @@ def main():
         page.goto(report.as_uri())
         chart = page.locator("figure").first.bounding_box()
         shot = page.screenshot(clip={"x": 0, "y": 0, "width": WIDTH, "height": chart["y"] + chart["height"]})
-    Image.open(io.BytesIO(shot)).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(PICTURE, optimize=True)
+    Image.open(io.BytesIO(shot)).convert("RGB").quantize(256).save(PICTURE, optimize=True)
     print(f"{PICTURE.name}: {PICTURE.stat().st_size / 1000:.0f} KB")
 
 
