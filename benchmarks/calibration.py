@@ -119,7 +119,11 @@ def forecasts(runs, seed):
 
 def paper(runs, seed):
     rng, rows = np.random.default_rng(seed), []
-    shapes = {"normal": rng.standard_normal, "GARCH": lambda periods: families.garch_shocks(rng, periods)}
+    shapes = {
+        "normal": rng.standard_normal,
+        "GARCH": lambda periods: families.garch_shocks(rng, periods),
+        "option selling": lambda periods: families.no_edge("option selling", rng, periods, 1)[0][:, 0] / 0.00516,
+    }
     for (shape, draw), promised in itertools.product(shapes.items(), (0.5, 1, 2)):
         promise = mp.audit(mp.Trials(0.01 * draw(2520), periods_per_year=252, kind="returns")).to_dict(arrays=True)
         promise["expected_sharpe"] = {"value": promised, "low": promised, "high": promised}

@@ -43,7 +43,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="parts of the markets' names")
     parser.add_argument("--markets", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=2028)
     asked = parser.parse_args()
     header = ["Audit: winner", "Audit: either", "Run: winner", "Run: either", "Stopped after the audit by"]
     for title, group in {"Real edge": markets.EDGES, "No edge": markets.NO_EDGE}.items():

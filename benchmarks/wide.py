@@ -1,6 +1,6 @@
 """Every public feature, through Python and through the command, at small, usual and ten times the usual size.
 
-python benchmarks/wide.py [python|command|limits|floors|cluster]
+python benchmarks/wide.py [python|command|limits|report|floors|cluster]
 """
 
 import os
@@ -16,6 +16,7 @@ import pandas as pd
 from tables import print_table
 
 import manypaths as mp
+from manypaths.report.views import page
 
 SCALES = (0.1, 1, 10)
 rules = mp.strategies
@@ -51,7 +52,7 @@ def market(periods=2520, assets=1):
 @cache
 def spread(periods=2520):
     return mp.Market(
-        mp.models.OU(0, 0.1, 1).simulate(paths=1, steps=int(periods))[0], kind="levels", periods_per_year=252
+        mp.models.OU(0, 0.2, 1).simulate(paths=1, steps=int(periods))[0], kind="levels", periods_per_year=252
     )
 
 
@@ -173,7 +174,8 @@ def commands(k):
     dated(market().values).set_axis(["close"], axis=1).to_csv("usual.csv")
     dated(noise(2520 + 1000 * k, 1) + 0.002)[2520:].set_axis(["return"], axis=1).to_csv("paper.csv")
     grid = "\n".join(f"{name} = {list(values)}" for name, values in crossovers(200 * k).items())
-    study = f'name = "s{k}"\n[market]\nfile = "usual.csv"\n[strategy]\nuse = "ma_crossover"\ncost_bps = 5\n[strategy.grid]\n'
+    study = f'name = "s{k}"\n[market]\nfile = "usual.csv"\n'
+    study += '[strategy]\nuse = "ma_crossover"\ncost_bps = 5\n[strategy.grid]\n'
     Path("study.toml").write_text(study + grid)
     return {
         "--help": ["--help"],
@@ -225,6 +227,21 @@ def limits():
         ["Whole process", "Input, MB", "Peak, MB", "Seconds"],
         ((name, f"{size:,.0f}", f"{peak:,.0f}", f"{took:.1f}") for name, size, took, peak in rows),
     )
+
+
+def report():
+    def timed(trials):
+        found = [mp.audit(daily(noise(2520, trials))) for _ in range(3)]  # each keeps what it has computed
+        whole = best_time(lambda: found.pop().to_html())
+        document = mp.audit(daily(noise(2520, trials))).to_dict(arrays=True)
+        return (
+            f"{trials:,}",
+            f"{len(page(document).encode()) / 1e6:.2f}",
+            f"{best_time(partial(page, document)):.2f}",
+            f"{whole:.2f}",
+        )
+
+    print_table(["Trials", "Page, MB", "Drawing, s", "All of to_html, s"], map(timed, (200, 10_000)))
 
 
 def floors():
@@ -318,5 +335,5 @@ def cluster():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("python", "command", "limits", "floors", "cluster"):
-        {study.__name__: study for study in (python, command, limits, floors, cluster)}[part]()
+    for part in sys.argv[1:] or ("python", "command", "limits", "report", "floors", "cluster"):
+        {study.__name__: study for study in (python, command, limits, report, floors, cluster)}[part]()

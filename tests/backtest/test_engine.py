@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -225,3 +227,23 @@ def test_a_compiled_rule_that_raises_on_some_paths_is_reported():
     paths = model.simulate(paths=100, steps=50)
     np.testing.assert_array_equal(np.isnan(run.sharpe), paths[:, 5] > 1.03 * paths[:, 0])
     assert "too high" in run.notes[0]
+
+
+def test_nan_until_the_first_signal_is_not_warm_up(prices):
+    def held_after_a_jump(price, size):
+        moves = pd.Series(price).pct_change()
+        return np.sign(moves.where(moves.abs() > size)).ffill().to_frame()
+
+    assert prices.pct_change().abs().gt(0.028).argmax() > 50
+    assert mp.search(held_after_a_jump, prices, grid={"size": [0.001, 0.028]}).periods > 790
+
+
+def test_slips_that_would_mislead_are_refused(prices):
+    with pytest.raises(mp.InputError, match="fields of bars"):
+        mp.search(
+            rules.momentum, pd.DataFrame({"Close": prices, "Volume": prices[::-1].to_numpy()}), params={"lookback": 5}
+        )
+    with pytest.raises(mp.InputError, match="is a fraction"):
+        mp.search(rules.momentum, prices, params={"lookback": 5, "stop_loss": 5})
+    with pytest.raises(mp.InputError, match="SystemExit"):
+        mp.search(lambda price: sys.exit(0), prices)

@@ -74,23 +74,35 @@ def test_a_black_box_is_checked_too():
             mp.search(box(shift), market(0), params={"n": n})
 
 
-def test_a_black_box_that_sizes_on_the_same_bar_is_caught():
-    with pytest.raises(mp.LookAheadError):
-        mp.search(
-            on_series(lambda p, n: p.diff(n) * p.pct_change() / 10, output="returns"), market(0), params={"n": 20}
-        )
+def box(held, shift, cost=0.0, logs=False):
+    def returns(p, n):
+        position = held(p, n).fillna(0)
+        return position.shift(shift) * (np.log(p).diff() if logs else p.pct_change()) - cost * position.diff().abs()
+
+    return on_series(returns, output="returns")
 
 
-def test_a_black_box_with_stop_orders_or_log_returns_is_honest():
-    def stopped(p, n):
-        return (np.sign(p.diff(n)).shift() * p.pct_change()).clip(lower=-0.005)
+SIGNALS = {
+    "sign": lambda p, n: np.sign(p - p.rolling(n).mean()),
+    "long only": lambda p, n: (p > p.rolling(n).mean()) * 1.0,
+    "smooth": lambda p, n: np.tanh(p.pct_change(n) * 20),
+    "fade": lambda p, n: -np.sign(p.diff(n)) * 0.01 / p.pct_change().rolling(n).std(),
+}
 
-    def logs(p, n):
-        held = (np.sign(p.diff(n)) * 0.01 / p.pct_change().rolling(n).std()).fillna(0)
-        return held.shift() * np.log(p).diff() - 0.001 * held.diff().abs()
 
-    for rule in (stopped, logs):
-        assert len(mp.search(on_series(rule, output="returns"), market(0), grid={"n": [10, 20]}).labels) == 2
+@pytest.mark.parametrize("terms", [{}, {"logs": True}, {"cost": 0.002}], ids=["plain", "logs", "costs"])
+@pytest.mark.parametrize("signal", SIGNALS)
+def test_a_black_box_is_refused_only_without_its_shift(signal, terms):
+    assert len(mp.search(box(SIGNALS[signal], 1, **terms), market(0), grid={"n": [10, 50]}).labels) == 2
+    if signal != "fade":  # unshifted, that one only loses
+        with pytest.raises(mp.LookAheadError, match="shift its positions"):
+            mp.search(box(SIGNALS[signal], 0, **terms), market(0), grid={"n": [10, 50]})
+
+
+def test_a_black_box_may_earn_interest():
+    assert mp.search(
+        on_series(lambda p, n: 0.001 + p.pct_change() / n, output="returns"), market(0), params={"n": 9}
+    ).periods
 
 
 def test_a_vectorbt_strategy_runs_unchanged():

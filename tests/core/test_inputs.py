@@ -88,3 +88,10 @@ def test_block_moments_equal_numpy(seed, rows, blocks, mean):
     moments = block_moments(values, even_edges(rows, blocks))
     np.testing.assert_allclose(moments.total, [part.sum(axis=0) for part in np.array_split(values, blocks)], atol=1e-9)
     np.testing.assert_allclose(moments.deviation(), values.std(axis=0, ddof=1), rtol=1e-8)
+
+
+def test_leaving_out_idle_dates_does_not_raise_the_sharpe(rng):
+    days = pd.bdate_range("2000-11-01", "2020-10-31")
+    winter = pd.Series(rng.normal(0.001, 0.01, len(days)), days).where(days.month.isin([11, 12, 1, 2]))
+    assert mp.audit(winter.dropna()).sharpe == pytest.approx(mp.audit(winter.fillna(0)).sharpe, rel=0.05)
+    assert mp.Trials(winter.fillna(0).drop(days[500:1500])).periods_per_year == 252

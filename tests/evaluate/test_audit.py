@@ -85,7 +85,7 @@ def test_duplicates_count_once(needle):
     result = mp.audit(daily(np.hstack([needle, needle[:, :12]])))
     assert result.trials == 50
     assert result.pbo.value == mp.audit(daily(needle)).pbo.value
-    assert any("12 of the 62" in note for note in result.notes)
+    assert any("dropped 12 of the 62" in note for note in result.notes)
     single = mp.audit(daily(np.tile(needle[:, 7:8], 9)))
     assert (single.trials, single.pbo, single.verdict, single.to_dict()["pbo"]) == (1, None, "pass", {"value": None})
 

@@ -263,7 +263,9 @@ def test_the_chain_passes_a_real_spread_and_stops_mere_exposure(rng):
     links = json.loads(json.dumps(passed.to_dict(), allow_nan=False))["links"]
     assert [link["status"] for link in links.values()] == ["pass"] * 4 + ["not_run"]
     assert mp.validate(spread, paths=200, policy={"min_efficiency": 5}).failed_rules == ("walk-forward",)
-    assert "replay" in mp.validate(spread, paths=200, extra_trials=10_000).failed_rules
+    assert mp.validate(spread, paths=200, extra_trials=400).verdict == "pass"
+    too_few = mp.validate(spread, paths=200, replays=20, policy={"max_replay_p": 0.01})
+    assert (too_few.verdict, "Raise `replays`" in too_few.reasons[0]) == ("inconclusive", True)
 
     rising = mp.Market(np.cumprod(1 + rng.normal(0.0015, 0.01, 1500)), periods_per_year=252)
     exposed = mp.validate(

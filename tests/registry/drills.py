@@ -8,9 +8,9 @@ import time
 from contextlib import closing
 
 import numpy as np
-from registry.sweeps import noise, result
 
 from manypaths import Trials
+from registry.sweeps import noise, result
 
 WIDTH = 20
 _TEMPLATE = Trials(noise(periods=2000, trials=WIDTH))

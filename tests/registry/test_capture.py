@@ -2,9 +2,9 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
-from registry.sweeps import count, judge, noise
 
 import manypaths as mp
+from registry.sweeps import count, judge, noise
 
 
 def test_a_logged_loop_can_be_audited(registry):

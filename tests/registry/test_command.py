@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from registry.sweeps import judge, noise
 
 from manypaths import Trials
+from registry.sweeps import judge, noise
 
 HOSTILE = ["=1+1", "+cmd|' /C calc'!A0", "-2+3", "@SUM(A1)", "\t=1", " =1", "a;=1", 'b;"=1', "x\r\n=1", "\x1b[2J"]
 

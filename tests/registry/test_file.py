@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as numpy_strategies
-from registry import drills
-from registry.sweeps import count, judge, noise, result
 
 from manypaths import InputError, Registry
 from manypaths.registry import database
 from manypaths.registry.encoding import pack_document, unpack_document
+from registry import drills
+from registry.sweeps import count, judge, noise, result
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 

@@ -1,7 +1,7 @@
 import pytest
-from registry.sweeps import judge, noise, result
 
 from manypaths import InputError, Trials
+from registry.sweeps import judge, noise, result
 
 
 def on_paper(registry, status):

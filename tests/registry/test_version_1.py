@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from registry.sweeps import count, judge
 
 from manypaths import Registry, Trials
 from manypaths.core.trials import FailedTrial
 from manypaths.registry import data_hash
+from registry.sweeps import count, judge
 
 GRID = [{"fast": 5, "band": (1, 2.5)}, {"fast": 10, "band": None}]
 RETURNS = pd.DataFrame((np.arange(24).reshape(12, 2) * 7 % 11 - 5) / 256, pd.bdate_range("2020-01-01", periods=12))

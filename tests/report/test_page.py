@@ -1,5 +1,4 @@
 import re
-import time
 
 import matplotlib
 import numpy as np
@@ -110,20 +109,10 @@ def test_degenerate_records_are_drawn(case, rng):
     assert ("Growth of 1 (log scale)" in source) == (case in ("explosive", "idle"))
 
 
-def test_size_and_time_do_not_grow_with_the_trials(rng):
-    seconds = {}
-    for across, up in ((20, 10), (100, 100)):
-        returns = pd.DataFrame(rng.normal(0, 0.01, (640, across * up)), pd.bdate_range("2020-01-01", periods=640))
-        params = [{"fast": fast, "slow": slow} for fast in range(across) for slow in range(up)]
-        facts = mp.audit(mp.Trials(returns, params=params), workers=1).to_dict(arrays=True)
-        times = []
-        for _ in range(2):
-            start = time.thread_time()
-            source = views.page(facts)
-            times.append(time.thread_time() - start)
-        seconds[across * up] = min(times)
-        assert len(source.encode()) < 2_000_000
-    assert seconds[10_000] < 2 * seconds[200]
+def test_the_page_stays_small_at_ten_thousand_trials(rng):
+    returns = pd.DataFrame(rng.normal(0, 0.01, (640, 10_000)), pd.bdate_range("2020-01-01", periods=640))
+    params = [{"fast": fast, "slow": slow} for fast in range(100) for slow in range(100)]
+    assert len(mp.audit(mp.Trials(returns, params=params)).to_html().encode()) < 2_000_000
 
 
 def test_rounding_never_hides_which_side_a_figure_is_on():

@@ -58,6 +58,7 @@ class Backtest:
     cash_rate: float = 0.0
     delay: int = 0
     start: int | None = None
+    drift: tuple[float, ...] = ()  # for each asset, taken off every move that a position earns
 
     @cached_property
     def terms(self) -> kernels.Terms:
@@ -94,7 +95,7 @@ class Backtest:
         if overlay is not None:
             held = kernels.overlaid(held, moved, self.terms, overlay)
         returns = np.empty(len(series) - 1)
-        kernels.earn(held, moved, self.terms, returns)
+        kernels.earn(held, moved - self._drifts(len(returns)) if self.drift else moved, self.terms, returns)
         return Traded(held.reshape(output.shape), returns, kernels.warm_up(held, self.assets))
 
     def score(self, paths: np.ndarray, blend: bool) -> tuple[np.ndarray, np.ndarray, dict[int, str]]:
@@ -118,7 +119,7 @@ class Backtest:
             for configuration in range(len(self.calls)):
                 try:
                     traded = self.trade(series, configuration, moved)
-                except Exception as error:
+                except (Exception, SystemExit) as error:
                     errors[configuration], sharpes[path, configuration] = describe_error(error), np.nan
                     continue
                 first = traded.warm_up if self.start is None else self.start
@@ -131,7 +132,7 @@ class Backtest:
         paths, rule = frozen(np.ascontiguousarray(paths)), self.strategy.fast
         for columns, template, numbers, overlays in self._groups:
             scores = np.empty((len(paths), len(columns)))
-            call = (template, numbers, overlays, paths, self.terms, scores, summed)
+            call = (template, numbers, overlays, paths, self.terms, self._drifts(paths.shape[1] - 1), scores, summed)
             key = (id(template), paths.ndim)
             if key not in self._drivers:
                 self._drivers[key] = _driver(rule, paths[0], *call)
@@ -141,6 +142,9 @@ class Backtest:
                 return False
             sharpes[:, columns] = scores
         return True
+
+    def _drifts(self, periods: int) -> np.ndarray:
+        return np.tile(self.drift or (0.0,) * self.assets, periods)
 
     @cached_property
     def _drivers(self) -> dict[tuple[int, int], Any]:
@@ -164,6 +168,9 @@ class Backtest:
         if not given:
             return None
         values = {name: real_number(name, value, 0, exclusive=True) for name, value in given.items()}
+        for name in ("stop_loss", "drawdown_limit", "target_volatility") if self.kind == "prices" else ():
+            if values.get(name, 0) > 1:
+                raise InputError(f"{name} is a fraction, so 0.05 is 5%; {values[name]:g} would be {values[name]:.0%}.")
         if "target_volatility" in values:
             values["target_volatility"] /= math.sqrt(self.periods_per_year)
             values["volatility_window"] = whole_number(

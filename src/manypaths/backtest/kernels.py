@@ -185,28 +185,31 @@ def drive(
     overlays: np.ndarray | None,
     paths: np.ndarray,
     terms: Terms,
+    drift: np.ndarray,
     sharpes: np.ndarray,
     summed: np.ndarray,
 ) -> None:
     """Trade each row of `numbers` on each path. The returns are added to `summed`, unless that is empty."""
     assets, periods = terms.assets, paths.shape[1] - 1
-    moves, returns = np.empty(periods * assets), np.empty(periods)
+    moves, earning, returns = np.empty(periods * assets), np.empty(periods * assets), np.empty(periods)
     for path in range(len(paths)):
         series = paths[path]
         before = series.reshape(-1)
         after = before[assets:]
         for index in range(len(moves)):
             moves[index] = after[index] / before[index] - 1 if terms.compounds else after[index] - before[index]
+        for index in range(len(moves)):
+            earning[index] = moves[index] - drift[index]
         for configuration in range(len(numbers)):
             positions = rule(series, *_typed_row(numbers[configuration], template)).ravel()
             if len(positions) != len(before):
                 raise ValueError("the rule did not return one position for each row")
             if overlays is None:
-                earn(positions, moves, terms, returns)
+                earn(positions, earning, terms, returns)
                 first = warm_up(positions, assets) if terms.start < 0 else terms.start
             else:
                 sized = overlaid(positions, moves, terms, overlays[configuration])
-                earn(sized, moves, terms, returns)
+                earn(sized, earning, terms, returns)
                 first = warm_up(sized, assets) if terms.start < 0 else terms.start
             sharpes[path, configuration] = settle(returns[first:], terms)
             if len(summed):

@@ -12,7 +12,8 @@ from manypaths.core.random import stream
 from manypaths.core.trials import label_of
 
 _CONFIGURATIONS, _CUTS_IN_ALL, _CUTS_FOR_LEADER = 32, 40, 16
-_JUMP, _NUDGES = 6, (-20, -10, -0.1, 0, 0.1, 10, 20)  # deviations
+_JUMP = 6  # deviations
+_COIN_FLIPS, _CERTAIN = 40_000, 5  # periods, and standard errors
 
 
 def check_look_ahead(
@@ -29,7 +30,9 @@ def check_look_ahead(
             seen.update(items)
     cuts = max(3, _CUTS_IN_ALL // len(chosen))
     tasks = [(index, max(cuts, _CUTS_FOR_LEADER) if index == leader else cuts) for index in chosen]
-    runner.map(_Probe(backtest, series), tasks, label="Look-ahead check", holds_gil=not backtest.strategy.compiled)
+    runner.map(
+        _Probe(backtest, series, leader), tasks, label="Look-ahead check", holds_gil=not backtest.strategy.compiled
+    )
 
 
 def _items(backtest: Backtest, index: int) -> list[tuple[str, str]]:
@@ -40,6 +43,7 @@ def _items(backtest: Backtest, index: int) -> list[tuple[str, str]]:
 class _Probe:
     backtest: Backtest
     series: np.ndarray
+    leader: int
 
     def __call__(self, task: tuple[int, int]) -> None:
         index, count = task
@@ -47,8 +51,8 @@ class _Probe:
         name = f"{self.backtest.strategy.name} ({label_of(self.backtest.configurations[index])})"
         if _first_difference(base.output, self.backtest.trade(self.series, index).output) is not None:
             raise InputError(f"{name} gives different results on the same series. Seed its random numbers inside it.")
-        cuts = self._cuts(base, count, rng)
-        for cut in cuts:
+        is_box = self.backtest.strategy.output == "returns"
+        for cut in self._cuts(base, count, rng):
             for future in self._futures(cut, rng):
                 other = self._try(future, index)
                 row = None if other is None else _first_difference(base.output[: cut + 1], other.output[: cut + 1])
@@ -57,11 +61,13 @@ class _Probe:
                         f"{name} looks ahead: its result at row {row} changed when only the rows after {cut} did. "
                         "Look for a shift the wrong way, a statistic of the whole series, a centred window, a "
                         "backward fill, or a negative index."
+                        + " Each return belongs in the row where its period ends."
+                        * is_box
                     )
-        if self.backtest.strategy.output == "returns" and count > 3 and self._knows_the_move(index, cuts):
+        if is_box and index == self.leader and self._knows_the_move(index, rng):
             raise LookAheadError(
-                f"{name} looks ahead: its position in a period depends on that period's move, so it trades before "
-                "the close is known. Shift its positions one row later."
+                f"{name} looks ahead: it profits from the size of pure coin flips. Either it trades before the close "
+                "is known, so shift its positions one row later, or it fills stops at prices that the closes skipped."
             )
 
     def _cuts(self, base: Traded, count: int, rng: np.random.Generator) -> list[int]:
@@ -80,28 +86,20 @@ class _Probe:
         push = np.multiply.outer(push, steps.std(axis=0) * rng.choice([-1, 1], steps.shape[1:]))
         return [self._joined(cut, side * (push + np.cumsum(noise, axis=0))) for side in (1, -1)]
 
-    def _knows_the_move(self, index: int, cuts: list[int]) -> bool:
-        """An honest return is a straight line in the period's own move, bent only where a stop order fills."""
-        bent = responsive = 0
-        for cut in cuts:
-            far_down, down, dip, flat, lift, up, far_up = (self._return_after(index, cut, size) for size in _NUDGES)
-            rise, fall = far_up - up, down - far_down
-            largest = max(abs(rise), abs(fall))
-            # Either the position flips with the move and still earns all of it, or it leans into a small move.
-            flips = (
-                abs(rise - fall) > largest / 4 and max(abs(up - rise - flat), abs(down + fall - flat)) < largest / 30
-            )
-            leans = lift + dip - 2 * flat > 0.005 * abs(lift - dip) + 1e-12
-            bent, responsive = bent + (flips or leans), responsive + (largest > 0)
-        return bent >= max(4, responsive / 3)
-
-    def _return_after(self, index: int, cut: int, size: float) -> float:
-        """The next period's return, had every series then moved by `size` deviations and stayed there."""
-        series, deviation = self.series.copy(), self._steps().std(axis=0)
-        step = series[cut] * np.minimum(deviation, 0.02) if self.backtest.kind == "prices" else deviation
-        series[cut + 1 :] = series[cut] + size * step
-        traded = self._try(series, index)
-        return 0.0 if traded is None else float(traded.returns[cut])
+    def _knows_the_move(self, index: int, rng: np.random.Generator) -> bool:
+        """On coin-flip markets, only a position that has seen the move earns more when the move is larger."""
+        sizes, scores = np.abs(self._steps()), []
+        if prices := self.backtest.kind == "prices":
+            sizes *= np.minimum(1, 0.01 / sizes.std(axis=0))  # so that log returns are as good as linear
+            sizes = np.minimum(sizes, 0.5)
+        for _ in range(min(max(_COIN_FLIPS // len(sizes), 2), 24)):
+            moves = rng.permutation(sizes) * rng.choice([-1, 1], sizes.shape)
+            traded = self._try(self._joined(0, np.cumsum(np.log1p(moves) if prices else moves, axis=0)), index)
+            if traded is not None:
+                size = np.abs(moves).reshape(len(moves), -1).sum(axis=1)
+                scores.append((traded.returns - traded.returns.mean()) * (size - size.mean()))
+        pooled = np.concatenate([[0.0], *scores])
+        return bool(pooled.sum() > _CERTAIN * np.linalg.norm(pooled))
 
     def _steps(self) -> np.ndarray:
         return np.diff(np.log(self.series) if self.backtest.kind == "prices" else self.series, axis=0)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from manypaths.core.errors import InputError, one_of, real_number, whole_number
+from manypaths.core.errors import InputError, one_of, real_number
 from manypaths.core.jit import kernel
 from manypaths.core.table import frozen
 
@@ -70,6 +70,8 @@ class Strategy:
         if given is None:
             raise InputError(f"{self.name} returned None, not its {self.output}. Add a return statement.")
         out = np.ascontiguousarray(given, dtype=np.float64)
+        if out.shape[1:] == (1,):  # a frame of one column
+            out = out[:, 0]
         if self.output == "returns":
             out = np.append(np.nan, out) if out.shape == (len(series) - 1,) else out
         if out.shape != (shape := series.shape[:1] if self.output == "returns" else series.shape):
@@ -137,7 +139,7 @@ def as_strategy(rule: Any) -> Strategy:
     return Strategy(rule, False, "positions", False)
 
 
-def describe_error(error: Exception) -> str:
+def describe_error(error: BaseException) -> str:
     """One line on why a rule failed."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
     if type(error).__module__.startswith("numba"):
@@ -148,7 +150,9 @@ def describe_error(error: Exception) -> str:
 
 def _typed(name: str, value: Any, annotation: Any) -> Any:
     if annotation in (int, "int"):
-        return whole_number(name, int(value) if isinstance(value, float) and value.is_integer() else value, -(2**53))
+        if not real_number(name, value, -(2**53), 2**53).is_integer():
+            raise InputError(f"{name} must be a whole number, not {value!r}.")
+        return int(value)
     if annotation in (float, "float"):
         return real_number(name, value)
     if annotation in (bool, "bool") and not isinstance(value, bool | np.bool_):

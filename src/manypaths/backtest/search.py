@@ -1,6 +1,7 @@
 """Trade every configuration of a grid on the history."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -81,7 +82,7 @@ def search(
         cost_rate(market.kind, rule, cost_bps, cost_per_unit),
     )
     swept = sweep(backtest, market.values, runner)
-    start = max(int(swept.warm_ups[swept.working].max()), _silent_warm_up(backtest, market, swept))
+    start = common_start(backtest, market, swept)
     returns, notes = swept.returns[swept.working, start:], list(market.notes)
     if market.kind == "prices":
         ruined = np.flatnonzero(returns.min(axis=1) <= -1)
@@ -112,7 +113,7 @@ def search(
         params=kept,
     )
     made_by = Search(replace(backtest, configurations=kept, start=start), market)
-    return trials.edited(*notes, dates=dates, failed=failed, search=made_by)
+    return trials.edited(*notes, dates=dates, zone=market.zone, failed=failed, search=made_by)
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,7 @@ class _Sweep:
                 sharpe = kernels.settle(traded.returns[traded.warm_up :], self.backtest.terms)
                 if np.isnan(sharpe):
                     raise InputError(f"it returned infinite {self.backtest.strategy.output}")
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 errors[index] = describe_error(error)
                 if "numba cannot compile" in errors[index] and len(set(errors.values())) == 1 and len(errors) > 1:
                     return returns, facts, dict.fromkeys(chunk, errors[index])  # each further try would recompile
@@ -183,27 +184,26 @@ def _first_trade(returns: np.ndarray) -> int:
     return first if returns[first] else len(returns)
 
 
-def _silent_warm_up(backtest: Backtest, market: Market, swept: Swept) -> int:
-    """The longest warm-up among rules that fill it with zeros instead of NaN.
+def common_start(backtest: Backtest, market: Market, swept: Swept) -> int:
+    """The longest warm-up. Leading NaN or zeros are one only if they last as long on shuffled markets.
 
-    A rule that waits for its signal starts at different times on shuffled markets; one that is warming up does not.
+    A rule that merely waits for its first signal starts at a different time on each.
     """
-    found, shuffled = int(swept.warm_ups.max()), None
+    if backtest.strategy.built_in:
+        return int(swept.warm_ups.max())
+    source, found = PathSource(Shuffled(market), _WARM_UP_PROBES, len(market), 0), 0
+    shuffled = np.concatenate([source.draw(batch) for batch in source.batches])
     for index in sorted(swept.working, key=lambda index: -swept.first_trades[index]):
-        starts = [int(swept.first_trades[index])]
-        if starts[0] <= found:
-            break
-        if shuffled is None:
-            source = PathSource(Shuffled(market), _WARM_UP_PROBES, len(market), 0)
-            shuffled = np.concatenate([source.draw(batch) for batch in source.batches])
+        blanks, starts = [int(swept.warm_ups[index])], [int(swept.first_trades[index])]
         for series in shuffled:
-            try:
-                starts.append(_first_trade(backtest.trade(series, index).returns))
-            except Exception:
-                continue
-            if starts[-1] <= found:
+            if min(starts) <= found or (len(blanks) == 3 and 0 < min(blanks) == max(blanks)):
                 break
+            with suppress(Exception):
+                traded = backtest.trade(series, index)
+                blanks, starts = [*blanks, traded.warm_up], [*starts, _first_trade(traded.returns)]
         starts.sort()
-        if len(starts) > 2 and starts[2] - starts[0] <= 1 + starts[0] // 10 and starts[0] < len(market) // 2:
+        if 0 < min(blanks) == max(blanks):
+            found = max(found, blanks[0])
+        elif len(starts) > 2 and starts[2] - starts[0] <= 1 + starts[0] // 10 and starts[0] < len(market) // 2:
             found = max(found, starts[0])
     return found

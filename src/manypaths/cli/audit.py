@@ -74,7 +74,17 @@ def audit(
                 document = asked.judge(trials.edited(*notes), workers=workers).to_dict(arrays=True)
                 document["provenance"] = provenance(asked.seed, **facts, **{"data hash": history})
             else:
-                entry = Entry(Registry(registry), name, "audit", seed, gate if policy else None, history, None, facts)
+                entry = Entry(
+                    Registry(registry),
+                    name,
+                    "audit",
+                    seed,
+                    gate if policy else None,
+                    history,
+                    None,
+                    facts,
+                    {"benchmark": benchmark, "regimes": regimes},
+                )
                 document = entry.judge(
                     trials, asked, lambda terms, pool: terms.judge(pool.trials.edited(*notes), pool.own, workers)
                 )

@@ -6,6 +6,7 @@ from typer import Argument
 
 from manypaths.cli import options, reading
 from manypaths.cli.output import print_json
+from manypaths.core.text import printable
 
 _SHOWN_COLUMNS = 12
 
@@ -28,7 +29,7 @@ def inspect(
     if as_json:
         print_json(found)
     else:
-        print("\n".join(map(_inert, _lines(found))))
+        print("\n".join(map(printable, _lines(found))))
 
 
 def _lines(found: dict[str, Any]) -> list[str]:
@@ -53,8 +54,3 @@ def _lines(found: dict[str, Any]) -> list[str]:
     if more := len(found["columns"]) - len(shown):
         lines.append(f"  and {more:,} more")
     return [*lines, "", *(f"- {note}" for note in found["notes"])]
-
-
-def _inert(line: str) -> str:
-    """A file's own text must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line)

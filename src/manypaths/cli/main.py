@@ -1,5 +1,7 @@
 """The `manypaths` command. Modules here import the library inside their functions, to keep `--help` instant."""
 
+import atexit
+import gc
 import sys
 import traceback
 
@@ -38,6 +40,9 @@ def _top(
 
 def main() -> None:
     """Run the command, and turn every error into a message and an exit code."""
+    # Searching the imported libraries for garbage, on the way in and out, is a fifth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, OSError) as error:

@@ -12,6 +12,7 @@ import typer
 from manypaths.cli import options
 from manypaths.cli.output import print_json
 from manypaths.core.errors import InputError, one_of
+from manypaths.core.text import printable
 
 app = typer.Typer(help="What has been tried, and each verdict.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -128,8 +129,6 @@ def _table(records: list[dict[str, Any]], columns: list[str]) -> None:
 
 
 def _say(*lines: str) -> None:
-    from manypaths.registry.export import printable
-
     _write("".join(f"{printable(line)}\n" for line in lines))
 
 

@@ -66,7 +66,6 @@ def simulate(
     from manypaths.core.paths import PathSource, steps_for
     from manypaths.io.read import read_market
     from manypaths.models.checks import MIN_ROWS
-    from manypaths.report.words import printable
 
     name, seed, runner = _model_name(model), seed or 0, Runner(workers=workers)
     _check_destination(out, [file, minus or file])

@@ -7,6 +7,7 @@ from manypaths.core.errors import InputError, real_number
 
 _YEAR_DAYS = 365.25
 _USUAL_COUNTS = {1: "yearly", 2: "half-yearly", 4: "quarterly", 12: "monthly", 26: "fortnightly", 52: "weekly"}
+_MANY_HOLES = 3
 _CLOSURE_DAYS = 10  # a longer gap in daily data is a hole in the record, not part of its rhythm
 
 
@@ -28,6 +29,10 @@ def _days_per_year(days: np.ndarray) -> tuple[float, str]:
     gaps = np.diff(days).astype(float)
     typical = float(np.median(gaps))
     observed = _YEAR_DAYS / gaps[gaps <= max(_CLOSURE_DAYS, 2.5 * typical)].mean()
+    holes = gaps[gaps > max(_CLOSURE_DAYS, 2.5 * typical)]
+    # One outage leaves the rhythm as it was. Many mean that idle periods were left out, and they still take time.
+    if len(holes) >= _MANY_HOLES and holes.sum() > 0.1 * gaps.sum():
+        return round(_YEAR_DAYS / float(gaps.mean()), 2), "rows over the years that they span, as many dates are absent"
     if typical > 1:
         for count, spacing in _USUAL_COUNTS.items():
             if abs(observed / count - 1) < 0.07:

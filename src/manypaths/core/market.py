@@ -13,6 +13,7 @@ from manypaths.core.table import as_table, frozen
 
 KINDS = ("prices", "levels")
 MIN_ROWS = 4
+_BAR_FIELDS = {"open", "high", "close", "adj close", "volume"}
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -37,6 +38,7 @@ class Market:
     kind: str
     names: tuple[Hashable, ...]
     dates: pd.DatetimeIndex | None
+    zone: Any  # whose clock the dates show, where they came with one
     periods_per_year: float | None
     notes: tuple[str, ...]
 
@@ -46,6 +48,12 @@ class Market:
         values = table.values
         if len(values) < MIN_ROWS:
             raise InputError(f"There are only {len(values)} rows. Pass a longer history, with periods down the rows.")
+        names = {str(part).strip().lower() for label in table.labels for part in np.ravel(np.array(label, object))}
+        if len(table.labels) > 1 and len(names & _BAR_FIELDS) > 1:
+            raise InputError(
+                "These columns are the fields of bars, and would be traded as separate assets. Pass the closes alone, "
+                "such as frame['Close']."
+            )
         table.refuse_non_finite("Drop the rows with no close; do not fill them with zeros.")
         if kind == "prices":
             for row, column in np.argwhere(values <= 0)[:1]:
@@ -62,6 +70,7 @@ class Market:
             kind=kind,
             names=tuple(table.labels),
             dates=table.dates,
+            zone=table.zone,
             periods_per_year=per_year,
             notes=(*table.notes, *calendar_notes),
         )

@@ -23,6 +23,7 @@ class Table:
     dates: pd.DatetimeIndex | None = None
     label_names: tuple[Hashable, ...] = ()
     notes: list[str] = field(default_factory=list)
+    zone: Any = None  # whose clock the dates show, where they came with one
 
     def place(self, row: int, column: int) -> str:
         """Name a cell for an error message."""
@@ -40,7 +41,10 @@ def as_table(data: Any) -> Table:
     if type(data).__module__.partition(".")[0] in ("polars", "pyarrow") and hasattr(data, "to_pandas"):
         data = data.to_pandas()
     if isinstance(data, pd.Series | dict):
-        data = pd.DataFrame(data)
+        try:
+            data = pd.DataFrame(data)
+        except ValueError as error:
+            raise InputError(f"The data are not a table: {error}. Pass an array or a frame.") from None
     if isinstance(data, pd.DataFrame):
         return _from_frame(data)
     values = _as_floats(data)
@@ -65,15 +69,17 @@ def _as_floats(data: Any) -> np.ndarray:
 def _from_frame(frame: pd.DataFrame) -> Table:
     if frame.empty:
         raise InputError("The table is empty. Pass periods down and one column for each series.")
-    if _as_dates(frame.columns) is not None and _as_dates(frame.index) is None:
+    if as_dates(frame.columns) is not None and as_dates(frame.index) is None:
         raise InputError("The dates run across the columns. Transpose the table: periods down, series across.")
-    notes = []
-    dates = _as_dates(frame.index)
+    notes, zone = [], getattr(frame.index, "tz", None)
+    if zone is not None and frame.index.tz_localize(None).has_duplicates:
+        zone = "UTC"
+    dates = as_dates(frame.index)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind in "fiub":
             continue
         column = frame.iloc[:, position]
-        if dates is None and (dates := _as_dates(pd.Index(column))) is not None:
+        if dates is None and (dates := as_dates(pd.Index(column))) is not None:
             notes.append(f"Took the dates from column {column.name!r}.")
             date_column = position
         elif dtype.kind != "O" or (pd.to_numeric(column, errors="coerce").isna() & column.notna()).any():
@@ -89,10 +95,10 @@ def _from_frame(frame: pd.DataFrame) -> Table:
             order = dates.argsort()
             values, dates = values[order], dates[order]
             notes.append("Sorted the rows by date, oldest first.")
-    return Table(values, frame.columns.tolist(), dates, tuple(frame.columns.names), notes)
+    return Table(values, frame.columns.tolist(), dates, tuple(frame.columns.names), notes, zone)
 
 
-def _as_dates(index: pd.Index) -> pd.DatetimeIndex | None:
+def as_dates(index: pd.Index) -> pd.DatetimeIndex | None:
     first = index[0]
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
@@ -111,6 +117,14 @@ def _refuse_bad_dates(dates: pd.DatetimeIndex) -> None:
         raise InputError(f"Row {int(np.argmax(dates.isna()))} has no valid date. Give it one, or drop the row.")
     if dates.has_duplicates:
         raise InputError(f"The date {iso(dates[dates.duplicated()][0])} appears twice. Keep one row for each period.")
+
+
+def in_zone(dated: Any, zone: Any) -> Any:
+    """A pandas object with its times on that zone's clock, if both have a zone and it has several times a day."""
+    index = getattr(dated, "index", None)
+    if zone is None or getattr(index, "tz", None) is None or (index == index.normalize()).all():  # type: ignore[union-attr]
+        return dated
+    return dated.tz_convert(zone)
 
 
 def frozen(values: np.ndarray) -> np.ndarray:

@@ -57,6 +57,7 @@ class Trials:
     params: tuple[Mapping[str, Any], ...] | None
     notes: tuple[str, ...]
     failed: tuple[FailedTrial, ...] = ()
+    zone: Any = None  # whose clock the dates show, where they came with one
     cash_rate: float = 0.0  # annual, and already taken off `returns`
     search: Any = None  # the search that made these trials, where it was ours
 
@@ -78,6 +79,7 @@ class Trials:
             params=_params(table, params),
             labels=_distinct_labels(table),
             dates=table.dates,
+            zone=table.zone,
             periods_per_year=require_periods_per_year(per_year),
             kind="pnl" if kind == "pnl" else "returns",
             notes=(*table.notes, *calendar_notes),

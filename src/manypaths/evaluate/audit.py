@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from manypaths.core.calendar import iso
 from manypaths.core.errors import InputError, one_of
 from manypaths.core.execution import Runner
 from manypaths.core.moments import block_moments
 from manypaths.core.result import Reportable, Verdict, result
+from manypaths.core.table import in_zone
 from manypaths.core.trials import Trials, as_trials
 from manypaths.evaluate import curves, explain
 from manypaths.evaluate.attribution import Attribution, attribute
@@ -358,7 +360,7 @@ class AuditOptions:
                 )
             return benchmark, trend_regimes(market, trials.periods_per_year)[-trials.periods :]
         if regimes is not None:
-            regimes = as_labels(_trimmed(regimes, given, trials), trials.periods, trials.dates)
+            regimes = as_labels(_trimmed(in_zone(regimes, trials.zone), given, trials), trials.periods, trials.dates)
         return benchmark, regimes
 
 
@@ -379,7 +381,7 @@ def _trimmed(series: Any, given: Trials, trials: Trials) -> Any:
     """A series with one entry for each of the given periods, or for each move of the market, loses the warm-up too."""
     if isinstance(series, str) or not hasattr(series, "__len__"):
         return series
-    if trials.dates is not None and hasattr(getattr(series, "index", None), "tz"):
+    if trials.dates is not None and isinstance(getattr(series, "index", None), pd.DatetimeIndex | pd.PeriodIndex):
         return series
     lengths = (given.periods, *(() if given.search is None else (len(given.search.market) - 1,)))
     return getattr(series, "iloc", series)[-trials.periods :] if len(series) in lengths else series

@@ -1,5 +1,6 @@
 """The chain: history, synthetic paths, stress and walk-forward. The fifth link, paper trading, comes later."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,13 +16,13 @@ from manypaths.core.trials import Trials
 from manypaths.evaluate import generators, stress
 from manypaths.evaluate.audit import AuditOptions, AuditResult
 from manypaths.evaluate.gate import MIN_PERIODS, Policy, Rule, as_policy, chance, combined, status_of
-from manypaths.evaluate.replay import ReplayResult, replay_search, searched
+from manypaths.evaluate.replay import ReplayResult, replay_search, searched, usual_replays
 from manypaths.evaluate.scenarios import Scenario
 from manypaths.evaluate.walkforward import CPCVResult, WalkForwardResult, cpcv, walk_forward
 
 LINKS = ("historical", "synthetic", "stress", "walk_forward", "paper")
 _NEXT = {
-    "replay": "Do not trade it: holding the market would have done as well. Compare it with buy-and-hold.",
+    "replay": "Do not trade it: it is not shown to time the market. Compare it with buy-and-hold.",
     "synthetic": "Do not trade it: its profit belongs to the one path that history took.",
     "stress": "Find what protects it in the scenarios that break it, and count each new version as a new trial.",
     "walk-forward": "Do not trade it: parameters chosen on the past did not earn in the periods that followed.",
@@ -134,7 +135,7 @@ class Chain:
             return _concluded(audit, links)
 
         chosen = backtest if audit.params is None else replace(backtest, configurations=(audit.params,))
-        links["historical"] = self._historical(audit, backtest, chosen, market, runner)
+        links["historical"] = self._historical(audit, backtest, market, runner)
         policy, seed = self.options.policy, self.options.seed
         # Blocks must span the look-back of what is traded, which may be far shorter than the grid's longest.
         horizon = (backtest.start if audit.params is None else chosen.trade(market.values, 0).warm_up) or backtest.start
@@ -150,21 +151,28 @@ class Chain:
         )
         return _concluded(audit, links)
 
-    def _historical(
-        self, audit: AuditResult, backtest: Backtest, chosen: Backtest, market: Market, runner: Runner
-    ) -> HistoricalLink:
+    def _historical(self, audit: AuditResult, backtest: Backtest, market: Market, runner: Runner) -> HistoricalLink:
         as_blend, limit = audit.select == "blend", self.options.policy.max_replay_p
-        own = None if as_blend else float(chosen.score(market.values[None], blend=False)[0][0, 0])
-        replayed = replay_search(backtest, market, own, self.replays, self.options.seed, runner)
-        p = replayed.blend_p_value if as_blend else replayed.p_value
-        # Each further lot of trials of this size is another chance at the same luck.
-        p = 1 - (1 - p) ** max(1.0, audit.trials / len(backtest.configurations))
+        # Each further lot of trials of this size is another chance at the same luck, and needs more replays.
+        lots, usual = max(1.0, audit.trials / len(backtest.configurations)), usual_replays(backtest)
+        replays = min(max(usual, math.ceil(4 * lots / limit)), 50 * usual) if self.replays is None else self.replays
+        replayed = replay_search(backtest, market, audit.params, replays, self.options.seed, runner)
+        p = 1 - (1 - (replayed.blend_p_value if as_blend else replayed.p_value)) ** lots
+        seen, drawn = (
+            (replayed.blend_sharpe, replayed.blend_sharpes) if as_blend else (replayed.sharpe, replayed.best_sharpes)
+        )
         status = status_of(p <= limit)
         finding = "Exposure to the market does not" if p <= limit else "Exposure and selection could"
         reason = (
-            f"{finding} explain it: on shuffled markets with the same drift, the search matches the {audit.select} "
-            f"{chance(p)} of the time, and its typical winner has a Sharpe of {replayed.typical_sharpe:.2f}."
+            f"{finding} explain it: on shuffled markets with the same drift, the search times the market as well as "
+            f"the {audit.select} {chance(p)} of the time."
         )
+        if p > limit and seen > drawn.max():
+            status = Verdict.INCONCLUSIVE
+            reason = (
+                f"No shuffled market matches the {audit.select}, but {replayed.replays:,} replays are too few to show "
+                f"that for {audit.trials:,} trials. Raise `replays`."
+            )
         overall = Verdict.INCONCLUSIVE if audit.verdict == Verdict.INCONCLUSIVE else combined([audit.verdict, status])
         summary = reason if audit.verdict == Verdict.PASS else f"{audit.reasons[0]} {reason}"
         return HistoricalLink(overall, summary, replayed, p, Rule("replay", status, True, p, limit, reason))
@@ -202,7 +210,7 @@ def _concluded(audit: AuditResult, links: dict[str, Any]) -> Validation:
     """The verdict, with the reasons of whatever decided it first."""
     historical = links["historical"]
     verdict = combined(links[name].status for name in LINKS[:4])
-    verdict = Verdict.INCONCLUSIVE if historical.status == Verdict.INCONCLUSIVE else verdict
+    verdict = Verdict.INCONCLUSIVE if audit.verdict == Verdict.INCONCLUSIVE else verdict
     replayed = historical.replay_rule if isinstance(historical, HistoricalLink) else historical
     checks = {"replay": replayed} | {name.replace("_", "-"): links[name] for name in LINKS[1:4]}
     if verdict == Verdict.PASS:

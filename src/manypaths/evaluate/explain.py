@@ -77,8 +77,8 @@ class Case:
         value, passed = self.pbo.value, self.pbo.value < policy.max_pbo
         reason = (
             f"The choice of parameters {'holds up' if passed else 'does not hold up'}: the best trial on half the "
-            f"history is no better than the median on the other half in {value:.0%} of splits "
-            f"({'regime-stratified ' * self.pbo.stratified}PBO; the limit is {policy.max_pbo:.0%})."
+            f"history beats the median on the other half in {1 - value:.0%} of splits "
+            f"({'regime-stratified ' * self.pbo.stratified}PBO {value:.2f}, where the limit is {policy.max_pbo:g})."
         )
         return Rule(PBO, status_of(passed), True, value, policy.max_pbo, reason)
 

@@ -12,7 +12,7 @@ from manypaths.core.calendar import iso
 from manypaths.core.errors import InputError, real_number
 from manypaths.core.market import Market, as_market
 from manypaths.core.result import Result, result
-from manypaths.core.table import as_table
+from manypaths.core.table import as_table, in_zone
 from manypaths.evaluate.synthetic import backtest_for
 
 _LONGEST_DELAY = 5  # periods; a later fill counts as a missed trade and an unasked one
@@ -180,7 +180,7 @@ def _parsed(fills: Any, market: Market, dates: pd.DatetimeIndex) -> tuple[np.nda
         isinstance(fills, pd.DataFrame) and len(fills) and is_fills(fills) and isinstance(fills.index, pd.DatetimeIndex)
     ):
         raise InputError("Fills need a date for each row, and columns named quantity and price.")
-    columns, times = _columns(fills), fills.index.tz_localize(None)
+    columns, times = _columns(fills), in_zone(fills, market.zone).index.tz_localize(None)
     numbers = pd.DataFrame({role: fills[columns[role]].to_numpy() for role in ("quantity", "price")})
     table = as_table(numbers.assign(fee=fills[columns["fee"]].fillna(0).to_numpy() if "fee" in columns else 0.0))
     table.refuse_non_finite("Every fill needs a quantity and a price.")

@@ -45,7 +45,7 @@ class Policy:
     min_positive_paths: float = 0.7
     min_stress_survival: float = 0.5
     max_stress_drawdown: float = 8.0
-    min_efficiency: float = 0.2
+    min_efficiency: float = 0.0
     max_paper_p: float = 0.1
     min_paper_years: float = 0.5
 

@@ -9,7 +9,7 @@ import numpy as np
 from manypaths import models
 from manypaths.backtest.engine import Backtest
 from manypaths.backtest.grid import configurations
-from manypaths.backtest.search import sweep
+from manypaths.backtest.search import common_start, sweep
 from manypaths.core.errors import InputError, one_of
 from manypaths.core.execution import Runner
 from manypaths.core.market import Market, as_market
@@ -85,7 +85,9 @@ def compare_generators(
     """
     market, fixed, runner = as_market(market), configurations(None, params)[1], Runner(executor, workers)
     backtest = backtest_for(strategy, market, [fixed], cost_bps, cost_per_unit, market.periods_per_year)
-    backtest = replace(backtest, start=int(sweep(backtest, market.values, runner, keep=False).warm_ups[0]))
+    backtest = replace(
+        backtest, start=common_start(backtest, market, sweep(backtest, market.values, runner, keep=False))
+    )
     return compare(backtest, market, label_of(fixed), also, paths, seed, as_policy(policy), runner)
 
 
@@ -118,11 +120,13 @@ def compare(
         )
         fitted.append((not binds, model))
     runs = {one.name: one.run for one in generators if one.run is not None}
+    cautious = max(runs, key=lambda name: runs[name].summary["max_drawdown"].high, default=None)
+    advice = f" Drawdowns are deepest on {cautious}, so size risk by that." * (cautious is not None)
     return Comparison(
         *_judge(generators, policy),
         generators=tuple(generators),
-        disagreement=_disagreement(generators),
-        cautious=max(runs, key=lambda name: runs[name].summary["max_drawdown"].high, default=None),
+        disagreement=(_disagreement(generators) + advice).strip(),
+        cautious=cautious,
         caveat=NOT_A_SELECTION_TEST,
         _base=min(fitted, key=lambda pair: pair[0])[1] if fitted else None,
     )
@@ -173,16 +177,19 @@ def _disagreement(generators: list[Generator]) -> str:
     ran = [(one, one.run.summary) for one in generators if one.run is not None]
     if len(ran) < 2:
         return ""
-    sentences = []
+    gaps, drivers = [], []
     for figure, what in (("sharpe", "median Sharpe"), ("max_drawdown", "median drawdown")):
         medians = np.nan_to_num([summary[figure].median for _, summary in ran])
         low, high = ran[int(medians.argmin())][0], ran[int(medians.argmax())][0]
+        form = ".0%" if figure == "max_drawdown" and high.run and high.run.kind == "prices" else ".2f"
         if np.ptp(medians) > _APART if figure == "sharpe" else medians.max() > _DEEPER * medians.min():
-            sentences.append(
-                f"The {what} is {medians.max():.2f} on {high.name} and {medians.min():.2f} on {low.name}: "
-                f"the likely driver is {_driver(low, high)}."
+            gaps.append(
+                f"The {what} is {medians.max():{form}} on {high.name} and {medians.min():{form}} on {low.name}."
             )
-    return " ".join(sentences) or "The generators agree, so the result does not hang on any one assumption."
+            drivers.append(_driver(low, high))
+    if not gaps:
+        return "The generators agree, so the result does not hang on any one assumption."
+    return f"{' '.join(gaps)} The likely driver is {'; and for the drawdown, '.join(dict.fromkeys(drivers))}."
 
 
 def _driver(one: Generator, other: Generator) -> str:

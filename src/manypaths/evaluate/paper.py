@@ -21,8 +21,9 @@ from manypaths.evaluate.fills import Execution
 from manypaths.evaluate.gate import Policy, as_policy
 from manypaths.stats.sharpe import record_of
 
-WRONG_STOPS = 0.05
+_STOPPING_ODDS = 25  # 20 would hold wrong stops to 5% for normal returns; the rest is room for other shapes
 _FIRST_LOOK, _FEWEST_TO_PASS = 10, 24  # periods
+_CLOSURE = pd.Timedelta(days=14)  # markets shut for no longer
 _LEAST_EDGE = 0.25  # annual Sharpe looked for, where less was promised
 # Rival Sharpes with their weights in the evidence, in multiples of the promise: short of it, and above zero.
 _IF_WORSE, _IF_REAL = {1: 0.8, 2: 0.1, 5: 0.1}, {1: 0.8, 2: 0.15, 4: 0.05}
@@ -53,6 +54,8 @@ class PaperResult(Result):
     execution: Execution | None
     cone: dict[str, Any]  # the running total, and its predicted 5%, 50% and 95% points
     notes: tuple[str, ...]
+    returns: np.ndarray  # as given, before any cash rate
+    dates: np.ndarray | None
 
     def __repr__(self) -> str:
         return f"{self.decision.upper()}: {self.reason}"
@@ -105,7 +108,7 @@ def judge_paper(promise: Mapping[str, Any], record: Any, policy: Policy, shadow:
     against = np.maximum.accumulate(evidence(paper, claimed, worse, memory))
     real = float(evidence(paper, 0.0, {k * edge: weight for k, weight in _IF_REAL.items()}, memory)[-1])
     sharpe, years = record_of(paper, per_year).annual_sharpe, len(paper) / per_year
-    crossed = np.flatnonzero(against >= 1 / WRONG_STOPS)
+    crossed = np.flatnonzero(against >= _STOPPING_ODDS)
     stopped_at = None if not len(crossed) else f"period {crossed[0] + 1}" if dates is None else iso(dates[crossed[0]])
     status, decision, reason = _decide(sharpe, expected["value"], len(paper), years, stopped_at, real, policy)
     if promise["kind"] == "returns" and paper.min() + cash <= -1:
@@ -144,6 +147,8 @@ def judge_paper(promise: Mapping[str, Any], record: Any, policy: Policy, shadow:
         execution=execution,
         cone=_cone(paper, dates, volatility, claimed, doubt / root, memory),
         notes=(*notes, *(() if execution is None else execution.notes)),
+        returns=paper + cash,
+        dates=None if dates is None else dates.to_numpy(),
     )
 
 
@@ -193,10 +198,11 @@ def _fresh(record: Any, promise: Mapping[str, Any]) -> tuple[np.ndarray, pd.Date
     if table.values.shape[1] > 1:
         raise InputError(f"The paper record has {table.values.shape[1]} columns. Pass one series of returns.")
     table.refuse_non_finite("Enter 0 for a period out of the market.")
-    if table.dates is not None and promise["last"] is not None:
-        new = table.dates > pd.Timestamp(promise["last"])
+    last = max(promise["last"] or "", promise.get("searched_until") or "")
+    if table.dates is not None and last:
+        new = (table.dates if "T" in last else table.dates.normalize()) > pd.Timestamp(last)
         if not new.all():
-            table.notes.append(f"Left out {np.sum(~new):,} rows up to {promise['last']}, which the backtest had seen.")
+            table.notes.append(f"Left out {np.sum(~new):,} rows up to {last}, which the backtest had seen.")
             table.values, table.dates = table.values[new], table.dates[new]
     if len(table.values) < MIN_PERIODS:
         raise InputError(
@@ -217,6 +223,13 @@ def _fresh(record: Any, promise: Mapping[str, Any]) -> tuple[np.ndarray, pd.Date
                 f"The paper record has {found:g} periods a year ({spacing}) and the backtest "
                 f"{promise['periods_per_year']:g}. Give it the backtest's spacing, with 0 for idle periods."
             )
+    if table.dates is not None and (gaps := table.dates[1:] - table.dates[:-1]).max() > max(
+        _CLOSURE, 3 * gaps.median()
+    ):
+        raise InputError(
+            f"The paper record has nothing between {iso(table.dates[gaps.argmax()])} and "
+            f"{iso(table.dates[gaps.argmax() + 1])}. Pass the whole record, with 0 for periods out of the market."
+        )
     return table.values[:, 0], table.dates, table.notes
 
 

@@ -47,7 +47,7 @@ def distinct(trials: Trials, workers: int | None = None) -> tuple[Trials, np.nda
     kept, place = np.unique(twin, return_inverse=True)
     if len(kept) == len(twin):
         return trials, place
-    note = f"{len(twin) - len(kept):,} of the {len(twin):,} trials are exact duplicates of others, and count once."
+    note = f"Exact duplicates count once: dropped {len(twin) - len(kept):,} of the {len(twin):,} trials."
     return trials.subset(note, columns=kept), place
 
 

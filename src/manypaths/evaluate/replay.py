@@ -1,5 +1,6 @@
 """Repeat the whole search on shuffled markets, where there is drift to ride but nothing to time."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from manypaths.backtest.shuffle import Shuffled
 from manypaths.core.errors import InputError, whole_number
 from manypaths.core.execution import Runner
 from manypaths.core.market import Market
+from manypaths.core.moments import block_moments
 from manypaths.core.paths import PathSource
 from manypaths.core.result import Result, result
 from manypaths.core.trials import Trials
@@ -23,6 +25,7 @@ _COMPILED_REPLAYS, _PLAIN_REPLAYS = 1000, 200
 class ReplayResult(Result):
     """The real winner and blend among those of the shuffled markets. Sharpe figures are annual.
 
+    They measure timing alone: the market's average move is taken off what each position earns, except in a black box.
     The two p-values are adjusted together, so that trying both gains nothing.
     """
 
@@ -41,7 +44,7 @@ class ReplayResult(Result):
 
     @property
     def typical_sharpe(self) -> float:
-        """What this search finds by selection and exposure alone."""
+        """What this search finds by selection alone."""
         return float(np.median(self.best_sharpes))
 
 
@@ -58,7 +61,8 @@ def replay(
     True
     """
     backtest, market = searched(trials)
-    return replay_search(backtest, market, None, replays, seed, Runner(executor, workers))
+    winner = (trials.params or ({},))[int(block_moments(trials.returns).sharpe().argmax())]
+    return replay_search(backtest, market, winner, replays, seed, Runner(executor, workers))
 
 
 def searched(trials: Any) -> tuple[Backtest, Market]:
@@ -66,19 +70,27 @@ def searched(trials: Any) -> tuple[Backtest, Market]:
     if not isinstance(trials, Trials) or trials.search is None:
         raise InputError("This needs the strategy itself, so pass the Trials that mp.search returned.")
     points = distinct(trials)[0].params or ()
-    return replace(trials.search.backtest, configurations=points, cash_rate=trials.cash_rate), trials.search.market
+    return replace(trials.search.backtest, configurations=points), trials.search.market
+
+
+def usual_replays(backtest: Backtest) -> int:
+    return _COMPILED_REPLAYS if backtest.is_compiled else _PLAIN_REPLAYS
 
 
 def replay_search(
-    backtest: Backtest, market: Market, winner_sharpe: float | None, replays: int | None, seed: int, runner: Runner
+    backtest: Backtest, market: Market, winner: Mapping[str, Any] | None, replays: int | None, seed: int, runner: Runner
 ) -> ReplayResult:
-    if replays is None:
-        replays = _COMPILED_REPLAYS if backtest.is_compiled else _PLAIN_REPLAYS
+    replays = usual_replays(backtest) if replays is None else replays
     start = backtest.start or 0
+    # Exposure earns the same drift on every shuffle, so it would only add noise to the comparison.
+    drift = tuple(np.atleast_1d(market.moves()[start:].mean(axis=0)).tolist())
+    backtest = replace(backtest, drift=drift, cash_rate=0.0)
     source = PathSource(Shuffled(market, start), whole_number("replays", replays, 20), len(market), seed)
     scores = score_paths(backtest, source, runner, blend=True, label="Search replay")
     real, returns, _ = backtest.score(market.values[None], blend=True)
-    sharpe = float(np.nanmax(real)) if winner_sharpe is None else winner_sharpe
+    if winner is not None:
+        real = replace(backtest, configurations=(winner,)).score(market.values[None], blend=False)[0]
+    sharpe = float(np.nanmax(real))
     blend = float(figures_of(np.ascontiguousarray(returns[:, start:]), backtest)[0, 0])
     # A replay that fails is no evidence for the strategy, so it counts as a match.
     best = np.fmax.reduce(scores.sharpe, axis=1)

@@ -28,7 +28,7 @@ _LADDER_PATHS, _PRECISION = 128, 0.1
 # For each dial: its unit, and sizes from harmless to extreme.
 _LADDERS: dict[str, tuple[str, tuple[float, ...]]] = {
     "volatility": ("times the volatility", (1, 2, 4, 8)),
-    "drift_lost": ("of the drift lost", (0, 1, 2, 3)),
+    "drift_lost": ("of the drift lost", (0, 0.5, 1)),
     "memory_lost": ("of the memory lost", (0, 0.5, 0.75, 1)),
     "reversion_lost": ("of the reversion speed lost", (0, 0.5, 0.8, 0.95, 1)),
     "mean_shift": ("deviations of shift in the mean", (0, 1, 2, 4, 8)),

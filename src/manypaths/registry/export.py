@@ -11,6 +11,7 @@ import numpy as np
 
 from manypaths import __version__
 from manypaths.core.result import plain
+from manypaths.core.text import printable
 from manypaths.registry import history, listing
 from manypaths.registry.database import reading
 from manypaths.registry.encoding import from_json, unpack
@@ -51,11 +52,6 @@ def as_table(path: Path, name: str | None, table: str) -> list[list[Any]]:
 def write_csv(rows: list[list[Any]], out: TextIO) -> None:
     """Numbers stay numbers, and text stays text."""
     csv.writer(out, lineterminator="\n").writerows([_cell(value) for value in row] for row in rows)
-
-
-def printable(text: object) -> str:
-    """Text with its control characters spelt out, so that it cannot drive a terminal or break a row."""
-    return "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in str(text))
 
 
 def _cell(value: Any) -> Any:

@@ -70,7 +70,7 @@ def summary(command: str, document: Mapping[str, Any]) -> dict[str, Any]:
         }
     except (AttributeError, KeyError, TypeError) as error:
         raise InputError(f"This is not the result of {command!r} ({error!r}). Pass result.to_dict().") from None
-    return plain(found | {name: document.get(name) for name in ("winner", "sharpe", "select", "hurdle")})
+    return plain(found | {name: document.get(name) for name in ("winner", "sharpe", "select", "hurdle", "settings")})
 
 
 @cache
@@ -101,16 +101,20 @@ def terms(history: list[Run], asked: Mapping[str, Any]) -> Terms:
 
 
 def changes(history: list[Run]) -> list[str]:
-    """Every recorded change of seed, policy, selection or hurdle."""
+    """Every recorded change of seed, policy, selection, hurdle or settings."""
     steps = pairwise(_in_force(history))
     return [change for before, after in steps for change in _changes(f"Run {after['id']}", before, after)]
 
 
 def _in_force(history: list[Run]) -> list[Run]:
-    """A paper record only repeats the selection and hurdle of the run that it is judged against."""
+    """A paper record only repeats the selection, hurdle and settings of the run that it is judged against."""
 
     def carry(before: Run, run: Run) -> Run:
-        return run | {name: before[name] for name in ("select", "hurdle")} if run["command"] == "paper" else run
+        return (
+            run | {name: before.get(name) for name in ("select", "hurdle", "settings")}
+            if run["command"] == "paper"
+            else run
+        )
 
     return list(accumulate(history, carry))
 
@@ -121,13 +125,15 @@ def _changes(who: str, before: Run, after: Run) -> list[str]:
         for name, word in (("seed", "seed"), ("select", "selection"), ("hurdle", "hurdle"))
         if before[name] != after[name] and None not in (before[name], after[name])
     ]
-    old, new = before["policy"] or {}, after["policy"] or {}
-    edits = [
-        f"{name} from {_setting(old, name)} to {_setting(new, name)}"
-        for name in old | new
-        if old.get(name, ...) != new.get(name, ...)
-    ]
-    return [*found, f"{who} changed the policy: {'; '.join(edits)}."] if edits else found
+    for name in ("policy", "settings"):
+        old, new = before.get(name) or {}, after.get(name) or {}
+        edits = [
+            f"{key} from {_setting(old, key)} to {_setting(new, key)}"
+            for key in old | new
+            if old.get(key, ...) != new.get(key, ...)
+        ]
+        found += [f"{who} changed the {name}: {'; '.join(edits)}."] * bool(edits)
+    return found
 
 
 def _setting(policy: Mapping[str, Any], name: str) -> str:

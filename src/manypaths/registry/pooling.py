@@ -37,6 +37,7 @@ class Pool:
     count: int  # distinct columns, failed trials and extra trials together
     covers: int  # the distinct and declared trials that were on record, these included
     cut_short: bool  # earlier trials were searched on periods that this sweep leaves out, beyond a warm-up
+    latest: str | None  # the last date on which anything under the name was searched
 
 
 def pool(ledger: Ledger, given: Trials, source_hash: str | None, declared: int) -> Pool:
@@ -102,7 +103,9 @@ def pool(ledger: Ledger, given: Trials, source_hash: str | None, declared: int) 
     extra = apart + alike + recounted + declared
     count = len(own_digests) + len(others) + len(trials.failed) + extra
     covers = len(ledger.known) + addition.new_trials + declared
-    return Pool(trials, frozen(own), extra, notes, count, covers, bool(recounted or bypassed))
+    ends = [calendar.ticks[-1] for calendar in (frame, *(panel.calendar for panel in ledger.panels)) if calendar.dated]
+    latest = iso(pd.Timestamp(max(ends), unit="us")) if ends else None
+    return Pool(trials, frozen(own), extra, notes, count, covers, bool(recounted or bypassed), latest)
 
 
 def everything(ledger: Ledger, name: str, periods_per_year: float | None, declared: int) -> Trials:

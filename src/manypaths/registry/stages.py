@@ -34,6 +34,7 @@ class _Gate:
     failed_link: str = ""  # the first, as words
     failed_search: int | None = None  # the first, among those that left out no dates
     failed_on_paper: Run | None = None
+    stopped: list[Run] = field(default_factory=list)  # the cleared runs whose candidates then failed on paper
     declared: int = 0
 
     def take(self, run: Run) -> None:
@@ -69,7 +70,7 @@ class _Gate:
                 f"Run {run['id']} passed, but leaves out dates that were searched before, and run "
                 f"{self.failed_search} failed. Run these trials on the whole record."
             )
-        if self.failed_on_paper and _same_candidate(run, self.failed_on_paper):
+        if self.failed_on_paper and any(same_strategy(run, other) for other in self.stopped):
             return (
                 f"The paper link failed in run {self.failed_on_paper['id']}, and run {run['id']} repeats the same "
                 "backtest. Only a changed strategy can be cleared again."
@@ -106,6 +107,7 @@ class _Gate:
     def _take_paper(self, run: Run) -> None:
         if run["links"]["paper"] == "fail":
             self.failed_on_paper = run
+            self.stopped.append(self.cleared or run)
             self._stop(f"The paper link failed in run {run['id']}.")
         # Another process may have cleared another candidate while this record was being judged.
         elif self.cleared and _same_candidate(run, self.cleared) and run["trials"] == self.cleared["trials"]:
@@ -121,6 +123,13 @@ class _Gate:
 
 def _failed_links(run: Run) -> list[str]:
     return [link for link, status in run["links"].items() if status == "fail"]
+
+
+def same_strategy(run: Run, other: Run) -> bool:
+    """The same thing would be traded. With the code known, widening the grid around it does not make it new."""
+    if run["source_hash"] is None or run["source_hash"] != other["source_hash"]:
+        return _same_candidate(run, other)
+    return run["select"] == other["select"] and (run["select"] == "blend" or run["winner"] == other["winner"])
 
 
 def _same_candidate(run: Run, other: Run) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from manypaths.core.errors import InputError, one_of, real_number, whole_number
+from manypaths.core.text import printable
 from manypaths.registry import history, ledger, listing, stages
 from manypaths.registry.database import reading, writing
 from manypaths.registry.encoding import is_exact, pack, pack_document, unpack
@@ -100,10 +101,12 @@ class Registry:
         policy: dict[str, Any] | None = None,
         select: str | None = None,
         hurdle: str | None = None,
+        settings: dict[str, Any] | None = None,
     ) -> Terms:
         """The seed and policy of the next run, with every change so far. None leaves a term as it stands."""
         seed = None if seed is None else whole_number("seed", seed, 0)
         asked = {"seed": seed, "policy": history.as_policy(policy), "select": select, "hurdle": hurdle}
+        asked["settings"] = history.as_policy(settings)
         with reading(self.path) as db:
             return history.terms(history.runs(db, ledger.strategy_id(db, _name(name))), asked)
 
@@ -206,7 +209,7 @@ class Registry:
 
 
 def _name(name: object) -> str:
-    if not isinstance(name, str) or not name.strip() or not name.isprintable() or len(name) > MAX_NAME:
+    if not isinstance(name, str) or not name.strip() or printable(name) != name or len(name) > MAX_NAME:
         raise InputError(f"A strategy's name must be 1 to {MAX_NAME} printable characters, not {name!r:.80}.")
     return unicodedata.normalize("NFC", name.strip())  # names that look the same must share a count
 

@@ -26,7 +26,7 @@ class Haircut:
 
 @result
 class HaircutResult(Result):
-    """`sharpe` is annual, after Lo's correction for autocorrelation; `p_value` is its own, two-sided."""
+    """`sharpe` is annual, after Lo's correction if that lowers it; `p_value` is its own, two-sided."""
 
     sharpe: float
     p_value: float
@@ -53,7 +53,7 @@ def haircuts(trials: Any, *, extra_trials: int = 0, level: float = 0.05) -> Hair
 
 def cut(record: TrackRecord, others: np.ndarray, lost: int, level: float) -> HaircutResult:
     root_years, freedom = math.sqrt(record.periods / record.periods_per_year), record.periods - 1
-    sharpe = record.adjusted_sharpe
+    sharpe = min(record.adjusted_sharpe, record.annual_sharpe)  # chance negative autocorrelation must not flatter
     # Trials of one sweep share their autocorrelation, so all take the winner's correction.
     scale = sharpe / record.annual_sharpe if record.annual_sharpe else 1.0
     p = np.minimum(1, 2 * stdtr(freedom, -np.append(sharpe, others * scale) * root_years))

@@ -27,7 +27,7 @@ MAX_EXHAUSTIVE_BLOCKS = 24
 MAX_BLOCKS = 62
 SAMPLED_SPLITS = 20_000
 MAX_SPLIT_TRIALS = 10**11
-_NOISE_SWEEPS, _NOISE_PAIRS, _NOISE_PIECES = 200, 100, 512
+_NOISE_SWEEPS, _NOISE_PAIRS, _NOISE_PIECES, _NOISE_TRIALS = 200, 100, 512, 500
 
 
 @dataclass(frozen=True)
@@ -252,18 +252,21 @@ class _Study:
 
     def on_noise(self) -> list[float]:
         """PBO of Gaussian block sums that have the trials' covariance and mean zero."""
-        (periods, trials), blocks = self.values.shape, self.splits.blocks
-        pieces = block_moments(self.values, even_edges(periods, min(periods, _NOISE_PIECES)))
-        centred = ((pieces.total - np.outer(pieces.count, pieces.mean())) / math.sqrt(blocks)).astype(np.float32)
+        periods, blocks = len(self.values), self.splits.blocks
+        # The range hardly moves with the trial count once there are hundreds, so a sample of them serves.
+        columns = stream(self.seed, "no-edge trials").permutation(self.values.shape[1])[:_NOISE_TRIALS]
+        pieces = block_moments(self.values.take(columns, axis=1), even_edges(periods, min(periods, _NOISE_PIECES)))
+        centred = (pieces.total - np.outer(pieces.count, pieces.mean())) / math.sqrt(blocks)
         count, spread = np.full(blocks, periods / blocks), np.tile(pieces.merged().scatter / blocks, (blocks, 1))
+        weights = stream(self.seed, "no-edge PBO").standard_normal((_NOISE_SWEEPS * blocks, len(centred)))
+        totals = (weights @ centred).reshape(_NOISE_SWEEPS, blocks, -1)
 
         def one(index: int) -> float:
-            weights = stream(self.seed, "no-edge PBO", index).standard_normal((blocks, len(centred)), np.float32)
-            sums = cscv.Blocks(cscv.SHARPE, count, (weights @ centred).astype(np.float64), spread)
+            sums = cscv.Blocks(cscv.SHARPE, count, totals[index], spread)
             ranks = cscv.cross_validate(sums, cscv.sampled_splits(blocks, _NOISE_PAIRS, index), 1)[1]
-            return float(np.mean(2 * ranks <= trials + 1))
+            return float(np.mean(2 * ranks <= len(columns) + 1))
 
-        return Runner(workers=self.runner.workers).map(one, range(_NOISE_SWEEPS if trials <= 2000 else 60))
+        return Runner(workers=self.runner.workers).map(one, range(_NOISE_SWEEPS))
 
 
 def _splits(blocks: int, periods: int, trials: int, seed: int) -> cscv.Splits:

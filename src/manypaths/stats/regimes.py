@@ -7,6 +7,7 @@ import pandas as pd
 
 from manypaths.core.errors import InputError
 from manypaths.core.moments import even_edges
+from manypaths.core.table import as_dates
 
 TREND_YEARS = 0.5
 
@@ -27,10 +28,15 @@ def as_labels(regimes: Any, periods: int, dates: pd.DatetimeIndex | None) -> np.
         raise InputError(
             f"regimes={regimes!r} is not a set of labels. Pass one for each period, or use 'auto' in audit."
         )
-    if isinstance(regimes, pd.Series) and isinstance(regimes.index, pd.DatetimeIndex) and dates is not None:
-        if regimes.index.has_duplicates:
+    if (
+        isinstance(regimes, pd.Series)
+        and len(regimes)
+        and dates is not None
+        and (own := as_dates(regimes.index)) is not None
+    ):
+        if own.has_duplicates:
             raise InputError("The regime labels repeat a date. Keep one label for each period.")
-        regimes = regimes.tz_localize(None).reindex(dates)
+        regimes = regimes.set_axis(own).reindex(dates)
     labels = np.asarray(regimes)
     if labels.shape != (periods,):
         raise InputError(f"regimes needs one label for each of the {periods:,} periods, not shape {labels.shape}.")

@@ -45,4 +45,6 @@ def stability(params: Sequence[Mapping[str, Any]], sharpes: np.ndarray, winner: 
     near = (distance > 0) & (distance <= reachable[min(len(columns), len(reachable)) - 1])
     around, best = float(sharpes[near].mean()), float(sharpes[winner])
     shape = "no gain" if best <= 0 else "plateau" if around >= PLATEAU * best else "spike"
-    return Stability(shape, int(near.sum()), around, around / best if best > 0 else np.nan, columns, sharpes, winner)
+    return Stability(
+        shape, int(near.sum()), around, around / best if best > 0 else np.nan, columns, sharpes.copy(), winner
+    )

@@ -80,7 +80,10 @@ def run_study(path: Path, registry: Registry, runner: Runner, market: dict[str, 
 
     costs = ", ".join(f"{key} = {value:g}" for key, value in subject.costs.items())
     facts = {"study": path.name, "data file": study.market.file, "strategy": study.strategy.use, "costs": costs}
-    entry = Entry(registry, study.name, "run", gate["seed"], policy, history, subject.source_hash, facts)
+    settings = {key: gate[key] for key in ("benchmark", "regimes", "replays")}
+    settings |= study.model_dump(include={"synthetic", "stress", "walk_forward"}, exclude_defaults=True)
+    settings["market"] = {key: value for key, value in market.items() if value is not None}
+    entry = Entry(registry, study.name, "run", gate["seed"], policy, history, subject.source_hash, facts, settings)
     return entry.judge(trials, options, through_the_chain)
 
 

@@ -33,7 +33,7 @@ def replay(replayed: Document, who: str = "winner") -> Chart:
     own, theirs = ("blend_sharpe", "blend_sharpes") if who == "blend" else ("sharpe", "best_sharpes")
 
     def draw(canvas: Canvas) -> None:
-        axes = canvas.axes("Annual Sharpe", "Share of markets")
+        axes = canvas.axes("Annual Sharpe from timing, drift taken out", "Share of markets")
         marks.histogram(axes, replayed[theirs], f"{who.capitalize()}s on shuffled markets")
         marks.upright(axes, replayed[own], f"Real {who}")
         canvas.legend(axes)
