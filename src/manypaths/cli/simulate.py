@@ -16,6 +16,7 @@ from typer import Argument, Option
 from manypaths.cli import options, reading
 from manypaths.cli.output import print_json
 from manypaths.core.errors import InputError
+from manypaths.core.text import printable
 
 if TYPE_CHECKING:
     from manypaths.core.execution import Runner
