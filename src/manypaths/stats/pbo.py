@@ -27,6 +27,7 @@ MAX_EXHAUSTIVE_BLOCKS = 24
 MAX_BLOCKS = 62
 SAMPLED_SPLITS = 20_000
 MAX_SPLIT_TRIALS = 10**11
+_AVERAGED_TRIALS = 1000
 _NOISE_SWEEPS, _NOISE_PAIRS, _NOISE_PIECES, _NOISE_TRIALS = 200, 100, 512, 500
 
 
@@ -90,7 +91,10 @@ class PBOResult(Result):
 
     @cached_property
     def average_out_of_sample(self) -> np.ndarray:
-        """Each split's mean out-of-sample score over all trials: what picking at random would get."""
+        """Each split's mean out-of-sample score over all trials: what picking at random would get.
+
+        Over 1,000 trials, it is taken on 1,000 that are evenly spaced by Sharpe.
+        """
         return frozen(self._study.average_out_of_sample())
 
     @cached_property
@@ -248,7 +252,12 @@ class _Study:
     def average_out_of_sample(self) -> np.ndarray:
         if callable(self.metric):
             return self.called[4]
-        return cscv.mean_scores(self.sums, self.splits.masks()[::-1].copy(), self.runner.workers) * self.annualiser
+        sums, trials = self.sums, self.values.shape[1]
+        if trials > _AVERAGED_TRIALS:
+            ranks = ((np.arange(_AVERAGED_TRIALS) + 0.5) * trials / _AVERAGED_TRIALS).astype(np.int64)
+            sample = np.argsort(self.moments.sharpe())[ranks]
+            sums = cscv.Blocks(sums.metric, sums.count, sums.total.take(sample, 1), sums.spread.take(sample, 1))
+        return cscv.mean_scores(sums, self.splits.masks()[::-1].copy(), self.runner.workers) * self.annualiser
 
     def on_noise(self) -> list[float]:
         """PBO of Gaussian block sums that have the trials' covariance and mean zero."""
