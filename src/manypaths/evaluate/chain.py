@@ -156,7 +156,11 @@ class Chain:
         # Each further lot of trials of this size is another chance at the same luck, and needs more replays.
         lots, usual = max(1.0, audit.trials / len(backtest.configurations)), usual_replays(backtest)
         replays = min(max(usual, math.ceil(4 * lots / limit)), 50 * usual) if self.replays is None else self.replays
-        replayed = replay_search(backtest, market, audit.params, replays, self.options.seed, runner)
+        # A winner with the very returns of an earlier trial is replayed beside it.
+        winner = (audit.members or ())[audit.column] if audit.params is None else audit.params
+        if winner not in backtest.configurations:
+            backtest = replace(backtest, configurations=(*backtest.configurations, winner))
+        replayed = replay_search(backtest, market, winner, replays, self.options.seed, runner)
         p = 1 - (1 - (replayed.blend_p_value if as_blend else replayed.p_value)) ** lots
         seen, drawn = (
             (replayed.blend_sharpe, replayed.blend_sharpes) if as_blend else (replayed.sharpe, replayed.best_sharpes)
@@ -195,11 +199,8 @@ def _judge_walk(
         np.mean([getattr(one, name) for one in (rolling, anchored)]) for name in ("sharpe", "in_sample_sharpe")
     )
     passed = later > 0 and later >= policy.min_efficiency * earlier and folds.median_sharpe > 0
-    kept = (
-        f", {later / earlier:.0%} of its in-sample Sharpe ({policy.min_efficiency:.0%} is needed)"
-        if earlier > 0
-        else ""
-    )
+    needed = f" ({policy.min_efficiency:.0%} is needed)" * (policy.min_efficiency > 0)
+    kept = f", {later / earlier:.0%} of its in-sample Sharpe{needed}" if earlier > 0 else ""
     return status_of(passed), (
         f"Out of sample it earns {rolling.sharpe:.2f} on rolling windows and {anchored.sharpe:.2f} on anchored ones"
         f"{kept}. The median cross-validated path earns {folds.median_sharpe:.2f}."

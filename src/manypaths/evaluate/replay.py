@@ -61,7 +61,7 @@ def replay(
     True
     """
     backtest, market = searched(trials)
-    winner = (trials.params or ({},))[int(block_moments(trials.returns).sharpe().argmax())]
+    winner = backtest.configurations[int(block_moments(distinct(trials)[0].returns).sharpe().argmax())]
     return replay_search(backtest, market, winner, replays, seed, Runner(executor, workers))
 
 
@@ -78,7 +78,7 @@ def usual_replays(backtest: Backtest) -> int:
 
 
 def replay_search(
-    backtest: Backtest, market: Market, winner: Mapping[str, Any] | None, replays: int | None, seed: int, runner: Runner
+    backtest: Backtest, market: Market, winner: Mapping[str, Any], replays: int | None, seed: int, runner: Runner
 ) -> ReplayResult:
     replays = usual_replays(backtest) if replays is None else replays
     start = backtest.start or 0
@@ -88,19 +88,23 @@ def replay_search(
     source = PathSource(Shuffled(market, start), whole_number("replays", replays, 20), len(market), seed)
     scores = score_paths(backtest, source, runner, blend=True, label="Search replay")
     real, returns, _ = backtest.score(market.values[None], blend=True)
-    if winner is not None:
-        real = replace(backtest, configurations=(winner,)).score(market.values[None], blend=False)[0]
-    sharpe = float(np.nanmax(real))
+    column = backtest.configurations.index(winner)
     blend = float(figures_of(np.ascontiguousarray(returns[:, start:]), backtest)[0, 0])
-    # A replay that fails is no evidence for the strategy, so it counts as a match.
-    best = np.fmax.reduce(scores.sharpe, axis=1)
+    sharpe, best = float(real[0, column]), _best_on_scale_of(column, np.vstack([real, scores.sharpe]))[1:]
     shares = [_share_matching(np.append(seen, drawn)) for seen, drawn in ((sharpe, best), (blend, scores.blend_sharpe))]
     rarest = np.minimum(*shares)
     p, blend_p = (float(np.mean(rarest <= share[0])) for share in shares)
     return ReplayResult(p, sharpe, blend_p, blend, np.nan_to_num(best), np.nan_to_num(scores.blend_sharpe))
 
 
+def _best_on_scale_of(column: int, sharpes: np.ndarray) -> np.ndarray:
+    """Each row's best score once every trial has this one's mean and spread, so that noisy trials do not drown it."""
+    known = np.nan_to_num(sharpes)
+    mean, spread = known.mean(axis=0), np.maximum(known.std(axis=0), 1e-6)
+    return mean[column] + spread[column] * np.fmax.reduce((sharpes - mean) / spread, axis=1)
+
+
 def _share_matching(values: np.ndarray) -> np.ndarray:
-    """For each value, the share of all that are at least as large, to rounding."""
+    """For each value, the share of all that are at least as large. A replay that failed counts as a match."""
     values = np.where(np.isnan(values), values[0], values)
     return 1 - np.searchsorted(np.sort(values), values - 1e-9) / len(values)
