@@ -245,5 +245,7 @@ def test_slips_that_would_mislead_are_refused(prices):
         )
     with pytest.raises(mp.InputError, match="is a fraction"):
         mp.search(rules.momentum, prices, params={"lookback": 5, "stop_loss": 5})
+    with pytest.raises(mp.InputError, match=r"at line \d+: .*pd\.Series"):
+        mp.search(lambda price: price.rolling(5), prices)
     with pytest.raises(mp.InputError, match="SystemExit"):
         mp.search(lambda price: sys.exit(0), prices)

@@ -265,13 +265,33 @@ def test_the_chain_passes_a_real_spread_and_stops_mere_exposure(rng):
     assert mp.validate(spread, paths=200, policy={"min_efficiency": 5}).failed_rules == ("walk-forward",)
     assert mp.validate(spread, paths=200, extra_trials=400).verdict == "pass"
     too_few = mp.validate(spread, paths=200, replays=20, policy={"max_replay_p": 0.01})
-    assert (too_few.verdict, "Raise `replays`" in too_few.reasons[0]) == ("inconclusive", True)
+    assert (too_few.verdict, "number of replays" in too_few.reasons[0]) == ("inconclusive", True)
 
     rising = mp.Market(np.cumprod(1 + rng.normal(0.0015, 0.01, 1500)), periods_per_year=252)
     exposed = mp.validate(
         mp.search(mp.strategies.momentum, rising, params={"lookback": 200, "long_only": True}), paths=200
     )
     assert (exposed.audit.verdict, exposed.verdict, exposed.failed_rules[0]) == ("pass", "fail", "replay")
+
+
+def test_a_pass_that_dies_with_delay_says_so_first(rng):
+    bouncing = SPREAD.simulate(paths=1, steps=2000)[0] + rng.standard_normal(2000)
+    trials = mp.search(lambda x: np.r_[0, -np.sign(np.diff(x))], levels(bouncing), cost_per_unit=0.05)
+    checked = mp.validate(trials, paths=100, policy={"max_stress_drawdown": 20})
+    assert checked.verdict == "pass"
+    assert checked.next_step.startswith("One bar of delay")
+
+
+def test_a_blend_of_plain_rules_runs_lighter():
+    trials = mp.search(
+        lambda x, mean: np.sign(mean - x), levels(SPREAD.simulate(paths=1, steps=600)[0]), grid={"mean": [0, 1]}
+    )
+    links = mp.validate(trials, select="blend").links
+    assert (links["synthetic"].generators[1].run.paths, links["stress"].paths, links["stress"].break_evens) == (
+        200,
+        64,
+        (),
+    )
 
 
 def test_several_assets_go_through_the_chain(rng):

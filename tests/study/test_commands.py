@@ -66,6 +66,7 @@ def test_every_audit_option_has_its_effect(cli, sweep):
 
     plain = audit()
     assert audit("--benchmark", "index.csv")["verdict"] == "fail"
+    assert audit("--benchmark", "index.csv")["hurdle"] == "the benchmark index.csv"
     assert audit("--cash-rate", 0.05)["sharpe"] < plain["sharpe"]
     assert audit("--extra-trials", 100)["trials"] == 131
     assert audit("--regimes", "regimes.csv")["pbo"]["stratified"]
@@ -75,6 +76,13 @@ def test_every_audit_option_has_its_effect(cli, sweep):
     assert audit("--seed", 1)["luck"]["critical_sharpe"] != plain["luck"]["critical_sharpe"]
     assert audit("--column", "good")["trials"] == 1
     assert audit("--workers", 1) == plain
+
+
+def test_a_table_of_totals_is_not_taken_for_returns(cli, rng):
+    pd.DataFrame({"fast": np.repeat([5, 10, 20], 20), "total": rng.normal(0, 0.3, 60)}).to_csv(
+        "totals.csv", index=False
+    )
+    assert "one row for each trial" in cli("audit", "totals.csv").err
 
 
 def test_a_report_never_overwrites_data(cli, sweep):
@@ -239,6 +247,13 @@ def test_init_runs_unedited_and_overwrites_nothing(cli):
     Path("rules.py").write_text("mine")
     assert cli("init").code == 2
     assert Path("rules.py").read_text() == "mine"
+
+
+def test_init_takes_a_spread_of_two_files(cli):
+    for name, closes in {"a.csv": 100 + SPREAD[:600], "b.csv": 100 + SPREAD[:600] / 2}.items():
+        closes.rename("Close").to_csv(name)
+    assert cli("init", "a.csv", "--minus", "b.csv", "--dir", "pair").code == 0
+    assert cli("run", "pair/study.toml", "--json").json["kind"] == "pnl"
 
 
 def test_the_demo_writes_a_report_and_exits_0_on_a_fail(cli):

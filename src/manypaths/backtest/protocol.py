@@ -3,7 +3,9 @@
 import functools
 import inspect
 import sys
+import traceback
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -76,8 +78,8 @@ class Strategy:
             out = np.append(np.nan, out) if out.shape == (len(series) - 1,) else out
         if out.shape != (shape := series.shape[:1] if self.output == "returns" else series.shape):
             raise InputError(
-                f"{self.name} returned shape {out.shape} where {shape} is needed: one value for each row. "
-                "Put NaN in the rows of its warm-up."
+                f"{self.name} returned shape {out.shape} where {shape} is needed. "
+                + ("Give a column for each asset." if out.ndim < len(shape) else "Put NaN in the rows of its warm-up.")
             )
         return out
 
@@ -145,7 +147,16 @@ def describe_error(error: BaseException) -> str:
     if type(error).__module__.startswith("numba"):
         detail = " ".join(lines[1:3]) or lines[0]
         return f"numba cannot compile it ({detail[:300]}). Fix that, or drop compiled=True"
-    return lines[0] if isinstance(error, InputError) else f"{type(error).__name__}: {lines[0][:300]}"
+    if isinstance(error, InputError):
+        return lines[0]
+    own = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if Path(frame.filename).parent != Path(__file__).parent
+    ]
+    where = f" at line {own[0].lineno}" if own else ""
+    hint = ". The series is an undated NumPy array: wrap it in pd.Series(...)" * ("'numpy.ndarray' object" in lines[0])
+    return f"{type(error).__name__}{where}: {lines[0][:300]}{hint}"
 
 
 def _typed(name: str, value: Any, annotation: Any) -> Any:

@@ -14,4 +14,5 @@ Decimal = Annotated[
 ]
 Sheet = Annotated[str | None, Option("--sheet", help="The sheet of a workbook, or the member of an archive.")]
 Params = Annotated[Path | None, Option("--params", metavar="FILE", help="A table of parameters, one row per trial.")]
+Minus = Annotated[Path | None, Option("--minus", metavar="FILE", help="Use the spread over this second file.")]
 Capital = Annotated[float | None, Option("--capital", help="Starting capital, to turn P&L or trades into returns.")]

@@ -50,7 +50,7 @@ def simulate(
     ] = None,
     horizon: Annotated[int | None, Option("--horizon", min=1, help="The strategy's look-back, in periods.")] = None,
     kind: Annotated[str | None, Option("--kind", help="prices (default), or levels for a spread.")] = None,
-    minus: Annotated[Path | None, Option("--minus", metavar="FILE", help="Model the spread over this file.")] = None,
+    minus: reading.Minus = None,
     hedge_ratio: Annotated[float, Option("--hedge-ratio", help="Units of --minus for each unit of FILE.")] = 1.0,
     column: options.Column = None,
     periods_per_year: options.PeriodsPerYear = None,

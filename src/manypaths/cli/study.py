@@ -31,6 +31,7 @@ def demo(
 def init(
     prices: Annotated[Path | None, Argument(help="Your price file.  [default: the one here, or an example]")] = None,
     folder: Annotated[Path, Option("--dir", help="Where the files go.")] = Path(),
+    minus: reading.Minus = None,
     kind: options.MarketKind = None,
     column: options.Column = None,
     periods_per_year: options.PeriodsPerYear = None,
@@ -45,7 +46,7 @@ def init(
     if prices is not None and not prices.suffix and not prices.is_file():
         folder, prices = Path(prices), None
     market = {"kind": kind, "column": column, "periods_per_year": periods_per_year}
-    written = write_starter(folder, prices, **market, date_order=date_order, decimal=decimal, sheet=sheet)
+    written = write_starter(folder, prices, minus, **market, date_order=date_order, decimal=decimal, sheet=sheet)
     if as_json:
         print_json({"files": list(map(str, written))})
         return

@@ -40,6 +40,8 @@ def as_table(data: Any) -> Table:
     """Convert at the edge; what is not numbers in time order is refused."""
     if type(data).__module__.partition(".")[0] in ("polars", "pyarrow") and hasattr(data, "to_pandas"):
         data = data.to_pandas()
+    if type(data).__module__.startswith("vectorbt"):
+        raise InputError("This is a vectorbt object. Pass mp.Trials.from_vectorbt(portfolio), or portfolio.returns().")
     if isinstance(data, pd.Series | dict):
         try:
             data = pd.DataFrame(data)

@@ -274,7 +274,8 @@ class AuditOptions:
         binding = (
             plain if regimes is None or plain is None else pbo(trials, blocks=blocks, regimes=regimes, workers=workers)
         )
-        hurdle = "the benchmark" if benchmark is not None else "cash"
+        file = getattr(self.benchmark, "attrs", {}).get("file", "")
+        hurdle = f"the benchmark {file}".strip() if benchmark is not None else "cash"
         hurdle += f" at {trials.cash_rate:.2%} a year" * (benchmark is None and trials.cash_rate != 0)
 
         own, average = trials.returns[:, best].copy(), trials.returns.mean(axis=1)

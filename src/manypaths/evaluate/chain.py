@@ -21,11 +21,16 @@ from manypaths.evaluate.scenarios import Scenario
 from manypaths.evaluate.walkforward import CPCVResult, WalkForwardResult, cpcv, walk_forward
 
 LINKS = ("historical", "synthetic", "stress", "walk_forward", "paper")
+_LIGHT_PATHS = 200, 64  # for each generator, and for each stress
 _NEXT = {
     "replay": "Do not trade it: it is not shown to time the market. Compare it with buy-and-hold.",
     "synthetic": "Do not trade it: its profit belongs to the one path that history took.",
     "stress": "Find what protects it in the scenarios that break it, and count each new version as a new trial.",
     "walk-forward": "Do not trade it: parameters chosen on the past did not earn in the periods that followed.",
+}
+_UNSETTLED = {
+    "replay": "Give the search what this link asks for, or put the winner forward, and run it again.",
+    "synthetic": "Try a shorter, more uniform history. Or export the trials and use audit --name with a benchmark.",
 }
 
 
@@ -82,7 +87,7 @@ def validate(
     policy: Any = "default",
     select: str = "winner",
     scenarios: Sequence[Scenario] = (),
-    paths: int = generators.PATHS,
+    paths: int | None = None,
     replays: int | None = None,
     seed: int = 0,
     workers: int | None = None,
@@ -90,7 +95,8 @@ def validate(
 ) -> Validation:
     """Take the `Trials` of `mp.search` through the first four links. Nothing is recorded; `manypaths run` does that.
 
-    `scenarios` are your own stresses, `paths` is for each generator, and the rest are as for `audit` and `replay`.
+    `scenarios` are your own stresses, and the rest are as for `audit` and `replay`. `paths` is for each generator:
+    1,000, or 200 for a blend of plain Python rules.
 
     >>> import manypaths as mp
     >>> spread = mp.models.OU(mu=0, kappa=0.1, sigma=1).simulate(paths=1, steps=1250)[0]
@@ -108,12 +114,12 @@ class Chain:
     """The settings of every link."""
 
     options: AuditOptions
-    paths: int = generators.PATHS
+    paths: int | None = None
     also: Sequence[Any] = ()
     replays: int | None = None
     scenarios: Sequence[Scenario] = ()
-    stress_paths: int = stress.PATHS
-    break_evens: bool = True
+    stress_paths: int | None = None
+    break_evens: bool | None = None
     windows: Mapping[str, Any] = field(default_factory=dict)  # for `walk_forward`
     folds: Mapping[str, Any] = field(default_factory=dict)  # for `cpcv`
 
@@ -139,16 +145,19 @@ class Chain:
         policy, seed = self.options.policy, self.options.seed
         # Blocks must span the look-back of what is traded, which may be far shorter than the grid's longest.
         horizon = (backtest.start if audit.params is None else chosen.trade(market.values, 0).warm_up) or backtest.start
+        # A blend calls its rule once for each trial on every path, which plain Python cannot afford a thousand times.
+        light = len(chosen.configurations) > 1 and not chosen.is_compiled
+        paths, stress_paths = _LIGHT_PATHS if light else (generators.PATHS, stress.PATHS)
+        paths, stress_paths = (paths if self.paths is None else self.paths), self.stress_paths or stress_paths
         compared = generators.compare(
-            chosen, market, str(audit.winner), self.also, self.paths, seed, policy, runner, horizon or None
+            chosen, market, str(audit.winner), self.also, paths, seed, policy, runner, horizon or None
         )
         links["synthetic"], links["stress"] = compared, Link(Verdict.INCONCLUSIVE, "No generator fits this market.")
         if compared._base is not None:
-            source = PathSource(compared._base, self.stress_paths, stress.stress_steps(chosen, len(market)), seed)
-            links["stress"] = stress.stress(chosen, source, self.scenarios, policy, runner, self.break_evens)
-        links["walk_forward"] = self._walk_forward(
-            audit, backtest.cost if foreign or judged.periods != trials.periods else None
-        )
+            source = PathSource(compared._base, stress_paths, stress.stress_steps(chosen, len(market)), seed)
+            break_evens = not light if self.break_evens is None else self.break_evens
+            links["stress"] = stress.stress(chosen, source, self.scenarios, policy, runner, break_evens)
+        links["walk_forward"] = self._walk_forward(audit, trials.less_cash(audit.cash_rate), backtest.cost)
         return _concluded(audit, links)
 
     def _historical(self, audit: AuditResult, backtest: Backtest, market: Market, runner: Runner) -> HistoricalLink:
@@ -175,19 +184,33 @@ class Chain:
             status = Verdict.INCONCLUSIVE
             reason = (
                 f"No shuffled market matches the {audit.select}, but {replayed.replays:,} replays are too few to show "
-                f"that for {audit.trials:,} trials. Raise `replays`."
+                f"that for {audit.trials:,} trials. Raise the number of replays."
             )
         overall = Verdict.INCONCLUSIVE if audit.verdict == Verdict.INCONCLUSIVE else combined([audit.verdict, status])
         summary = reason if audit.verdict == Verdict.PASS else f"{audit.reasons[0]} {reason}"
         return HistoricalLink(overall, summary, replayed, p, Rule("replay", status, True, p, limit, reason))
 
-    def _walk_forward(self, audit: AuditResult, unit_cost: float | None) -> WalkForwardLink:
-        """`unit_cost` is given where positions are unknown: each switch is then charged as a full reversal."""
-        trials = audit._trials.edited(notes=())
+    def _walk_forward(self, audit: AuditResult, own: Trials, unit_cost: float) -> WalkForwardLink:
+        """This search must pass alone, and among earlier trials too, whose switches cost a full reversal each."""
         if audit.select == "blend":
-            trials = trials.edited(returns=audit.returns[:, None], labels=("blend",), params=None)
-        windows = {"switch_cost": None if unit_cost is None else 2 * unit_cost, **self.windows}
-        rolling, anchored = (walk_forward(trials, anchored=anchored, **windows) for anchored in (False, True))
+            return self._walked(
+                audit._trials.edited(returns=audit.returns[:, None], labels=("blend",), params=None), None
+            )
+        alone = self._walked(own, None)
+        if alone.status == Verdict.PASS and len(audit.sharpes) > len(own.labels):
+            together = self._walked(audit._trials, 2 * unit_cost)
+            return (
+                alone
+                if together.status == Verdict.PASS
+                else replace(together, reason=f"With earlier trials: {together.reason}")
+            )
+        return alone
+
+    def _walked(self, trials: Trials, switch_cost: float | None) -> WalkForwardLink:
+        trials = trials.edited(notes=())
+        rolling, anchored = (
+            walk_forward(trials, anchored=kind, switch_cost=switch_cost, **self.windows) for kind in (False, True)
+        )
         folds = cpcv(trials, **self.folds)
         return WalkForwardLink(*_judge_walk(rolling, anchored, folds, self.options.policy), rolling, anchored, folds)
 
@@ -216,8 +239,13 @@ def _concluded(audit: AuditResult, links: dict[str, Any]) -> Validation:
     checks = {"replay": replayed} | {name.replace("_", "-"): links[name] for name in LINKS[1:4]}
     if verdict == Verdict.PASS:
         step = "Trade it on paper, unchanged, and judge the record with manypaths paper."
-        weak = [links["stress"].reason] * any(not one.positive for one in links["stress"].scenarios.values())
-        return Validation(verdict, (*audit.reasons, replayed.reason, *weak), step, (), audit, links)
+        broken = {name for name, outcome in links["stress"].scenarios.items() if not outcome.positive}
+        if stress.DELAY in broken:
+            step = f"One bar of delay wipes out its edge: first make sure that you can trade at the very close. {step}"
+        weak = [links["stress"].reason] * bool(broken)
+        return Validation(
+            verdict, (audit.reasons[0], *weak, *audit.reasons[1:], replayed.reason), step, (), audit, links
+        )
     stopping = tuple(name for name, check in checks.items() if check.status == verdict)
     if audit.verdict == verdict:
         later = stopping if verdict == Verdict.FAIL else ()
@@ -225,6 +253,10 @@ def _concluded(audit: AuditResult, links: dict[str, Any]) -> Validation:
         if "replay" in later and isinstance(historical, HistoricalLink) and audit.blend.verdict == Verdict.PASS:
             step = step if historical.replay.blend_p_value <= audit.policy.max_replay_p else _NEXT["replay"]
         return Validation(verdict, audit.reasons, step, (*audit.failed_rules, *later), audit, links)
-    step = _NEXT[stopping[0]] if verdict == Verdict.FAIL else "Settle what stopped this link, then run it again."
+    step = (
+        _NEXT[stopping[0]]
+        if verdict == Verdict.FAIL
+        else _UNSETTLED["replay" if stopping[0] == "replay" else "synthetic"]
+    )
     reasons = (*(checks[name].reason for name in stopping), *audit.reasons)
     return Validation(verdict, reasons, step, stopping, audit, links)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -104,11 +105,15 @@ def compare(
 ) -> Comparison:
     horizon = (backtest.start or None) if horizon is None else horizon
     generators, fitted = [], []
+    check = partial(models.check_fit, market=market, seed=seed, horizon=horizon, workers=runner.workers)
     for name, (model, role) in _line_up(market, also).items():
         options: Any = {"BlockBootstrap": {"horizon": horizon}, "OU": {"shocks": "resampled"}}.get(name, {})
         try:
             model = getattr(models, name).fit(market, **options) if model is None else model
-            report = models.check_fit(model, market, seed=seed, horizon=horizon, workers=runner.workers)
+            report = check(model)
+            if name == "BlockBootstrap" and not report.keeps_memory:  # the memory may outlast its blocks
+                model = models.BlockBootstrap.fit(market, horizon=2 * model.block)
+                report = check(model)
         except InputError as error:
             generators.append(Generator(name, False, f"Not run. {error}", None, None, ""))
             continue

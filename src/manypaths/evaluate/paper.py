@@ -117,9 +117,14 @@ def judge_paper(promise: Mapping[str, Any], record: Any, policy: Policy, shadow:
             "stop",
             "The record loses all its capital in one period.",
         )
+    if execution is not None and execution.trades > execution.missed:
+        reason += (
+            f" Of {execution.trades:,} trades, {execution.missed:,} were missed. On average the rest were "
+            f"{execution.mean_delay:.1f} periods late and slipped {execution.slippage:.3g} {execution.slippage_unit}."
+        )
     volatility = float(paper.std(ddof=1)) if len(paper) >= _FEWEST_TO_PASS else float(backtest.std(ddof=1))
     if not 1 / _RESIZED < (size := volatility / backtest.std(ddof=1)) < _RESIZED:
-        notes.append(f"The record's volatility is {size:.2g} times the backtest's. Check its units and position size.")
+        notes.append(f"The record's volatility is {size:,.2f} times the backtest's. Check its units and position size.")
 
     doubt = (expected["high"] - expected["low"]) / (2 * ndtri(0.95))
     spread, reach = math.sqrt(doubt**2 + memory / years), float(ndtri(0.95))

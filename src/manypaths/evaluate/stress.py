@@ -23,6 +23,7 @@ from manypaths.evaluate.synthetic import backtest_for
 
 PATHS = 256
 YEARS = 5  # a broken rule's drawdown keeps growing with time, so its limit needs a fixed horizon
+DELAY = "a bar of delay"
 _HURT = 0.02  # of the unstressed Sharpe
 _LADDER_PATHS, _PRECISION = 128, 0.1
 # For each dial: its unit, and sizes from harmless to extreme.
@@ -176,7 +177,7 @@ def _defaults(backtest: Backtest, habits: Habits) -> list[Scenario]:
         ]
         scenarios += [] if habits.reverts else [Scenario("cointegration lost", wander=0.25)]
     scenarios += [Scenario("costs tripled", costs=3)] * (backtest.cost > 0)
-    return scenarios + [Scenario("a bar of delay", delay=1)] * (backtest.strategy.output == "positions")
+    return scenarios + [Scenario(DELAY, delay=1)] * (backtest.strategy.output == "positions")
 
 
 @dataclass(frozen=True)
@@ -265,8 +266,8 @@ def _judge(
     survival = min((np.mean([one.positive for one in group]) for group in (counted, standard) if group), default=1.0)
     deepest = max(outcome.drawdown_multiple for outcome in broken)
     reason += (
-        f". It breaks with {', '.join(outcome.name for outcome in broken)}, where drawdown reaches {deepest:.1f} times "
-        f"the usual (the limit is {policy.max_stress_drawdown:g})."
+        f". These break it: {'; '.join(outcome.name for outcome in broken)}. Its drawdown is then up to {deepest:.1f} "
+        f"times the usual, and {policy.max_stress_drawdown:g} times is allowed."
     )
     survives = survival > policy.min_stress_survival or survival == 1
     return status_of(survives and deepest <= policy.max_stress_drawdown), reason

@@ -27,6 +27,8 @@ def as_sweep(
     sheet = reading.sheet
     if periods_per_year is not None:
         periods_per_year = real_number("periods_per_year", periods_per_year, 0, exclusive=True)
+    if reading.kind is None and not sheet.dated:
+        _refuse_summary(sheet.frame)
     unusable = unusable_trials(sheet.frame)
     failed = [*failed, *(FailedTrial(label, params.get(label, {}), why) for label, why in unusable.items())]
     if failed:
@@ -39,6 +41,16 @@ def as_sweep(
     rows = [params.get(label, {}) for label in frame] if params else None
     trials = Trials(frame, kind=kind, periods_per_year=periods_per_year, params=rows)
     return trials.edited(notes=(*sheet.notes, *trials.notes), failed=tuple(failed))
+
+
+def _refuse_summary(frame: pd.DataFrame) -> None:
+    """A column that runs through a few whole numbers again and again is a parameter."""
+    for label in frame.columns[((frame > 0) & (frame % 1 == 0)).all()][:50]:
+        if 1 < frame[label].nunique() <= len(frame) / 3:
+            raise InputError(
+                f"It looks like one row for each trial, with {label!r} as a parameter. An audit needs each trial's "
+                "return in every period: dates down, trials across (in vectorbt, portfolio.returns())."
+            )
 
 
 def settle_kind(reading: Reading, *, prices_allowed: bool, periods_per_year: float | None = None) -> str:

@@ -19,6 +19,8 @@ from manypaths.models.recursions import planes
 SCHEMES = ("circular", "stationary", "moving")
 _HORIZONS_PER_BLOCK = 3
 _MOST_GROWTH = 150
+# Longer blocks replay enough of a random walk to reward a rule that was set with hindsight.
+_ROOTS_PER_BLOCK = {"prices": 4, "levels": 2}
 _FEWEST_BLOCKS = 5  # with fewer, paths are near copies of the history and their spread is too narrow
 
 
@@ -81,7 +83,7 @@ class BlockBootstrap(Driven):
         moves, fields = split(history_for("BlockBootstrap", market, least=2 * _FEWEST_BLOCKS + 1))
         notes = []
         if block is None:
-            block, reason = _default_block(moves, horizon)
+            block, reason = _default_block(moves, horizon, fields["kind"])
             notes.append(f"Chose blocks of {block:,} periods: {reason}.")
         if horizon is not None and whole_number("block", block) < 2 * horizon:
             notes.append(
@@ -120,13 +122,13 @@ class BlockBootstrap(Driven):
         ]
 
 
-def _default_block(moves: np.ndarray, horizon: int | None) -> tuple[int, str]:
+def _default_block(moves: np.ndarray, horizon: int | None, kind: str) -> tuple[int, str]:
     periods = len(moves)
     # Politis-White sees only short memory: it gives 2 or 3 days for returns with a slow trend.
     wanted = [
         (max(politis_white(series).circular for series in moves.T), "the Politis-White length"),
         (math.sqrt(periods), "the root of the history's length, to keep volatility clusters"),
-        (8 * math.sqrt(periods), "long enough for a slow rule, as no horizon was given")
+        (_ROOTS_PER_BLOCK[kind] * math.sqrt(periods), "long enough for a slow rule, as no horizon was given")
         if horizon is None
         else (_HORIZONS_PER_BLOCK * horizon, f"three times the look-back of {horizon:,}"),
     ]

@@ -24,9 +24,10 @@ def benchmark_returns(benchmark: Any, trials: Trials) -> np.ndarray:
     try:
         series = Trials(in_zone(benchmark, trials.zone), periods_per_year=trials.periods_per_year)
     except InputError as error:
-        raise InputError(f"The benchmark must be one series of returns (for prices, their changes). {error}") from None
-    if len(series.labels) > 1:
-        raise InputError(f"The benchmark has {len(series.labels)} columns. Pass one series of returns.")
+        cause = str(error).partition(" Use Trials(")[0]
+        raise InputError(f"The benchmark must be one series of returns, such as prices.pct_change(). {cause}") from None
+    if np.ptp(series.returns, axis=1).any():  # vectorbt repeats its benchmark for every trial
+        raise InputError(f"The benchmark has {len(series.labels)} different columns. Pass one series of returns.")
     values, exposure = series.returns[:, 0], _Exposure(trials)
     if trials.dates is not None and series.dates is not None:
         values = max(_readings(values, series.dates, trials.dates, trials), key=exposure.at)

@@ -183,7 +183,7 @@ class _Bootstrap:
         if benchmark is not None:
             widen *= 1 + benchmark.mean() ** 2 / benchmark.var()  # the exposure is an estimate too
         self.scale = np.sqrt(self.sizes * widen).astype(np.float32)
-        self.best = np.zeros(replicates, np.float32)
+        self.best = np.full(replicates, -np.inf, np.float32)
         self.tail_scale = 1.0
 
     def step_down(self, sweep: Moments, blend: Moments, order: np.ndarray, t: np.ndarray) -> np.ndarray:
@@ -200,6 +200,7 @@ class _Bootstrap:
             beaten[part] = _count_beaten(drawn, self.sizes, self.scale, t[order[part]].astype(np.float32), self.best)
             strongest = drawn[0, -32:]
             self.tail_scale = float(np.quantile(strongest, 0.99) / stdtrit(self.periods - 1, 0.99))
+        self.best[np.isinf(self.best)] = 0  # no trial could be tested
         return beaten
 
     def _tail(self, t: Any) -> Any:

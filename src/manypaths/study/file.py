@@ -111,13 +111,13 @@ class StrategySection(Section):
 
 
 class SyntheticSection(Section):
-    paths: Annotated[int, Field(ge=50)] = 1000
+    paths: Annotated[int, Field(ge=50)] | None = None
     also: Texts = []
 
 
 class StressSection(Section):
-    paths: Annotated[int, Field(ge=50)] = 256
-    break_evens: bool = True
+    paths: Annotated[int, Field(ge=50)] | None = None
+    break_evens: bool | None = None
     scenarios: list[Annotated[dict[str, Any], BeforeValidator(_lower_keys)]] = []
 
 

@@ -19,6 +19,7 @@ def benchmark_from(given: str | None, folder: Path, trials: Trials, **spelling: 
         raise InputError(
             f"The benchmark {given!r} holds money and the trials hold returns. Pass its prices or returns."
         )
+    series.attrs["file"] = Path(given).name
     return series, [f"Benchmark: {note}" for note in notes]
 
 

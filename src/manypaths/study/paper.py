@@ -84,7 +84,7 @@ def run_paper(
         "next_step": _NEXT[paper.status],
         "failed_rules": ["paper"] * (paper.status == Verdict.FAIL),
         "links": links | {"paper": paper.to_dict(arrays=True)},
-        "notes": [*(f"Paper record: {note}" for note in (*notes, *paper.notes)), *promise["notes"]],
+        "notes": [*(f"Paper record: {note}" for note in dict.fromkeys((*notes, *paper.notes))), *promise["notes"]],
         "changes": changes,
         "provenance": promise.get("provenance", {}) | {"paper file": file.name},
     }

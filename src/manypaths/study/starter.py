@@ -14,7 +14,7 @@ from manypaths.study.demo import example_prices
 _DATA_ENDINGS = (".csv", ".tsv", ".parquet", ".xlsx")
 
 
-def write_starter(folder: Path, prices: Path | None, **market: Any) -> list[Path]:
+def write_starter(folder: Path, prices: Path | None, minus: Path | None, **market: Any) -> list[Path]:
     """Write the files and return them. Without `prices`: the folder's one data file, or else example prices."""
     study, rules, written = folder / "study.toml", folder / "rules.py", []
     for path in (study, rules):
@@ -32,10 +32,13 @@ def write_starter(folder: Path, prices: Path | None, **market: Any) -> list[Path
             example_prices().to_csv(prices)
             written.append(prices)
     market = {key: value for key, value in market.items() if value is not None}
-    history = read_market(prices, **{"columns" if key == "column" else key: value for key, value in market.items()})
+    history = read_market(
+        prices, minus=minus, **{"columns" if key == "column" else key: value for key, value in market.items()}
+    )
     if history.periods_per_year is None:
         raise InputError(f"{prices} has no dates to show how many periods make a year. Pass --periods-per-year.")
-    market = {"file": Path(os.path.relpath(prices, folder)).as_posix(), **market}
+    legs = {"file": prices, "minus": minus}
+    market = {key: Path(os.path.relpath(path, folder)).as_posix() for key, path in legs.items() if path} | market
     step = max(1, min(10, len(history) // 100))
     values = {
         "name": json.dumps(f"{prices.stem}-momentum", ensure_ascii=False),

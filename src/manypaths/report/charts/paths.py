@@ -114,7 +114,7 @@ def scenarios(stress: Document) -> Chart:
             marks.ranges(axes, rows, [np.nan_to_num(outcomes[row]["sharpes"]) for row in rows], colour, label, positive)
         canvas.legend(axes)
 
-    reading = f"{_RANGES}; a scenario breaks it when the mean is no longer clearly above zero."
+    reading = f"{_RANGES}, over at most five years; a scenario breaks it when the mean is not clearly above zero."
     return Chart("The Sharpe under each stress", reading, draw, marks.rows_height(len(outcomes)))
 
 
