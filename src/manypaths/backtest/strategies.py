@@ -35,7 +35,7 @@ def ma_crossover(price: np.ndarray, fast: int, slow: int, long_only: bool = Fals
     leaving_fast, leaving_slow = price[first + 1 - fast :], price[first + 1 - slow :]
     for t in range(len(new)):
         gaps[t] = (new[t] - leaving_fast[t]) * by_fast - (new[t] - leaving_slow[t]) * by_slow
-    position[first] = _total(leaving_fast[:fast], last) * by_fast - _total(leaving_slow[:slow], last) * by_slow
+    position[first] = _sums(leaving_fast[:fast], last)[0] * by_fast - _sums(leaving_slow[:slow], last)[0] * by_slow
     gaps, new = position[first:], price[first:]
     _accumulate(gaps)
     for t in range(len(gaps)):
@@ -44,11 +44,13 @@ def ma_crossover(price: np.ndarray, fast: int, slow: int, long_only: bool = Fals
 
 
 @kernel(fastmath={"reassoc"})
-def _total(values: np.ndarray, about: float) -> float:
-    total = 0.0
+def _sums(values: np.ndarray, about: float) -> tuple[float, float]:
+    """Of the gaps from `about`, and of their squares."""
+    total = squares = 0.0
     for index in range(len(values)):
         total += values[index] - about
-    return total
+        squares += (values[index] - about) ** 2
+    return total, squares
 
 
 @kernel
@@ -125,15 +127,12 @@ def _fade(
 def _rolling_scores(series: np.ndarray, window: int, scores: np.ndarray) -> None:
     """Welford's update, slid along the series: its error follows the deviation rather than the price."""
     new, latest, means = series[window:], series[window - 1 :], np.empty(len(scores))
-    means[0] = latest[0] + _total(series[:window], latest[0]) / window
+    means[0] = latest[0] + _sums(series[:window], latest[0])[0] / window
     steps, changes, share = means[1:], scores[1:], 1 / window
     for t in range(len(new)):
         steps[t] = (new[t] - series[t]) * share
     _accumulate(means)
-    scatter, first_mean = 0.0, means[0]
-    for t in range(window):
-        scatter += (series[t] - first_mean) ** 2
-    scores[0] = scatter
+    scores[0] = _sums(series[:window], means[0])[1]
     for t in range(len(new)):
         changes[t] = (new[t] - series[t]) * (new[t] - steps[t] + series[t] - means[t])
     _accumulate(scores)
