@@ -69,25 +69,25 @@ def pandas_rule(price, lookback):
 
 
 def on_sweep(function, **options):
-    return lambda k: partial(function, daily(noise(2520, 200 * k)), **options)
+    return lambda n: partial(function, daily(noise(2520, 200 * n)), **options)
 
 
 def auditing(make):
-    return lambda k: partial(lambda returns: mp.audit(daily(returns)), make(k))
+    return lambda n: partial(lambda returns: mp.audit(daily(returns)), make(n))
 
 
 def on_paths(rule, params, assets=1, paths=1000):
-    return lambda k: partial(
+    return lambda n: partial(
         mp.synthetic_backtest,
         rule,
         mp.models.BlockBootstrap.fit(market(2520, assets)),
         params=params,
-        paths=int(paths * k),
+        paths=int(paths * n),
     )
 
 
 def fitted(name, history):
-    return lambda k: lambda: getattr(mp.models, name).fit(history(2520 * k)).simulate(paths=1000)
+    return lambda n: lambda: getattr(mp.models, name).fit(history(2520 * n)).simulate(paths=1000)
 
 
 def searched(count):
@@ -96,7 +96,7 @@ def searched(count):
 
 PYTHON = {
     **{
-        f"{f.__name__}, 2,520 x 200k": on_sweep(f)
+        f"{f.__name__}, 2,520 x 200n": on_sweep(f)
         for f in (
             mp.pbo,
             mp.deflated_sharpe,
@@ -108,50 +108,50 @@ PYTHON = {
             mp.audit,
         )
     },
-    "pbo by Sortino, 2,520 x 200k": on_sweep(mp.pbo, metric="sortino"),
-    "audit with a benchmark, 2,520 x 200k": on_sweep(mp.audit, benchmark=noise(2521, 1)[1:, 0], regimes="auto"),
-    "audit, intraday 100,000k x 20": lambda k: partial(mp.audit, dated(noise(100_000 * k, 20), "5min")),
-    "audit, wide and short 120 x 5,000k": auditing(lambda k: noise(120, 5000 * k)),
-    "audit, float32 2,520 x 1,000k": auditing(lambda k: noise(2520, 1000 * k).astype(np.float32)),
-    "audit, Fortran order 2,520 x 1,000k": auditing(lambda k: np.asfortranarray(noise(2520, 1000 * k))),
-    "audit, DataFrame 2,520 x 1,000k": auditing(lambda k: dated(noise(2520, 1000 * k))),
-    "audit, each trial twice, 2,520 x 1,000k": auditing(lambda k: np.tile(noise(2520, 500 * k), 2)),
-    "report of an audit, 2,520 x 200k": lambda k: lambda: mp.audit(daily(noise(2520, 200 * k))).to_html(),
-    "search, 200k crossovers": lambda k: partial(searched, 200 * k),
-    "search, 200k pandas rules": lambda k: partial(
-        mp.search, pandas_rule, market(), grid={"lookback": range(2, 2 + int(200 * k))}
+    "pbo by Sortino, 2,520 x 200n": on_sweep(mp.pbo, metric="sortino"),
+    "audit with a benchmark, 2,520 x 200n": on_sweep(mp.audit, benchmark=noise(2521, 1)[1:, 0], regimes="auto"),
+    "audit, intraday 100,000n x 20": lambda n: partial(mp.audit, dated(noise(100_000 * n, 20), "5min")),
+    "audit, wide and short 120 x 5,000n": auditing(lambda n: noise(120, 5000 * n)),
+    "audit, float32 2,520 x 1,000n": auditing(lambda n: noise(2520, 1000 * n).astype(np.float32)),
+    "audit, Fortran order 2,520 x 1,000n": auditing(lambda n: np.asfortranarray(noise(2520, 1000 * n))),
+    "audit, DataFrame 2,520 x 1,000n": auditing(lambda n: dated(noise(2520, 1000 * n))),
+    "audit, each trial twice, 2,520 x 1,000n": auditing(lambda n: np.tile(noise(2520, 500 * n), 2)),
+    "report of an audit, 2,520 x 200n": lambda n: lambda: mp.audit(daily(noise(2520, 200 * n))).to_html(),
+    "search, 200n crossovers": lambda n: partial(searched, 200 * n),
+    "search, 200n pandas rules": lambda n: partial(
+        mp.search, pandas_rule, market(), grid={"lookback": range(2, 2 + int(200 * n))}
     ),
-    "replay, 200k crossovers": lambda k: partial(mp.replay, searched(200 * k)),
-    "1,000k paths, crossover": on_paths(rules.ma_crossover, {"fast": 20, "slow": 100}),
-    "1,000k paths, breakout with overlays": on_paths(
+    "replay, 200n crossovers": lambda n: partial(mp.replay, searched(200 * n)),
+    "1,000n paths, crossover": on_paths(rules.ma_crossover, {"fast": 20, "slow": 100}),
+    "1,000n paths, breakout with overlays": on_paths(
         rules.breakout, {"window": 50, "stop_loss": 0.05, "target_volatility": 0.1}
     ),
-    "1,000k paths, NumPy rule": on_paths(numpy_rule, {"lookback": 50}),
-    "1,000k paths, pandas rule": on_paths(pandas_rule, {"lookback": 50}),
-    "100k paths, cross-sectional on 50 assets": on_paths(
+    "1,000n paths, NumPy rule": on_paths(numpy_rule, {"lookback": 50}),
+    "1,000n paths, pandas rule": on_paths(pandas_rule, {"lookback": 50}),
+    "100n paths, cross-sectional on 50 assets": on_paths(
         rules.cross_sectional_momentum, {"lookback": 60, "top": 5, "hold": 21}, 50, 100
     ),
-    "100k paths, crossover on each of 50 assets": on_paths(rules.ma_crossover, {"fast": 20, "slow": 100}, 50, 100),
-    "fit OU, 2,520k rows, 1,000 paths": fitted("OU", spread),
+    "100n paths, crossover on each of 50 assets": on_paths(rules.ma_crossover, {"fast": 20, "slow": 100}, 50, 100),
+    "fit OU, 2,520n rows, 1,000 paths": fitted("OU", spread),
     **{
-        f"fit {name}, 2,520k rows, 1,000 paths": fitted(name, market)
+        f"fit {name}, 2,520n rows, 1,000 paths": fitted(name, market)
         for name in ("GBM", "GARCH", "MarkovChain", "HMM", "BlockBootstrap")
     },
-    "fit Copula, 2,520k rows x 5, 1,000 paths": fitted("Copula", lambda periods: market(periods, 5)),
-    "suggest, 2,520k rows": lambda k: partial(mp.models.suggest, market(2520 * k)),
-    "stress_test, 256k paths": lambda k: partial(
-        mp.stress_test, rules.mean_reversion, mp.models.OU.fit(spread()), params={"window": 60}, paths=int(256 * k)
+    "fit Copula, 2,520n rows x 5, 1,000 paths": fitted("Copula", lambda periods: market(periods, 5)),
+    "suggest, 2,520n rows": lambda n: partial(mp.models.suggest, market(2520 * n)),
+    "stress_test, 256n paths": lambda n: partial(
+        mp.stress_test, rules.mean_reversion, mp.models.OU.fit(spread()), params={"window": 60}, paths=int(256 * n)
     ),
-    "compare_generators, 2,520k rows": lambda k: partial(
-        mp.compare_generators, rules.mean_reversion, spread(2520 * k), params={"window": 20}
+    "compare_generators, 2,520n rows": lambda n: partial(
+        mp.compare_generators, rules.mean_reversion, spread(2520 * n), params={"window": 20}
     ),
-    "validate, 200k crossovers": lambda k: partial(mp.validate, searched(200 * k)),
-    "validate the blend, 200k crossovers": lambda k: partial(mp.validate, searched(200 * k), select="blend"),
-    "optimal_exits, 441k pairs": lambda k: partial(
-        mp.optimal_exits, mp.models.OU(0, 0.1, 1), entry=-2, stop_losses=np.linspace(0, 9, int(21 * k))
+    "validate, 200n crossovers": lambda n: partial(mp.validate, searched(200 * n)),
+    "validate the blend, 200n crossovers": lambda n: partial(mp.validate, searched(200 * n), select="blend"),
+    "optimal_exits, 441n pairs": lambda n: partial(
+        mp.optimal_exits, mp.models.OU(0, 0.1, 1), entry=-2, stop_losses=np.linspace(0, 9, int(21 * n))
     ),
-    "paper_check, 1,000k periods": lambda k: partial(
-        mp.paper_check, mp.audit(daily(noise(2520, 20))), noise(1000 * k, 1)
+    "paper_check, 1,000n periods": lambda n: partial(
+        mp.paper_check, mp.audit(daily(noise(2520, 20))), noise(1000 * n, 1)
     ),
 }
 
@@ -166,48 +166,48 @@ def process(*command):
     return time.perf_counter() - began, usage.ru_maxrss / 1024
 
 
-def commands(k):
+def commands(n):
     """Write the files for one size, and give each command's arguments."""
-    sweep = dated(noise(2520, 200 * k) + 0.002 * (np.arange(int(200 * k)) == 0)).add_prefix("t")
+    sweep = dated(noise(2520, 200 * n) + 0.002 * (np.arange(int(200 * n)) == 0)).add_prefix("t")
     sweep.to_csv("sweep.csv", float_format="%.6f")
-    dated(market(2520 * k).values).set_axis(["close"], axis=1).to_csv("prices.csv")
+    dated(market(2520 * n).values).set_axis(["close"], axis=1).to_csv("prices.csv")
     dated(market().values).set_axis(["close"], axis=1).to_csv("usual.csv")
-    dated(noise(2520 + 1000 * k, 1) + 0.002)[2520:].set_axis(["return"], axis=1).to_csv("paper.csv")
-    grid = "\n".join(f"{name} = {list(values)}" for name, values in crossovers(200 * k).items())
-    study = f'name = "s{k}"\n[market]\nfile = "usual.csv"\n'
+    dated(noise(2520 + 1000 * n, 1) + 0.002)[2520:].set_axis(["return"], axis=1).to_csv("paper.csv")
+    grid = "\n".join(f"{name} = {list(values)}" for name, values in crossovers(200 * n).items())
+    study = f'name = "s{n}"\n[market]\nfile = "usual.csv"\n'
     study += '[strategy]\nuse = "ma_crossover"\ncost_bps = 5\n[strategy.grid]\n'
     Path("study.toml").write_text(study + grid)
     return {
         "--help": ["--help"],
-        "inspect, 2,520 x 200k": ["inspect", "sweep.csv"],
-        "audit, 2,520 x 200k": ["audit", "sweep.csv"],
-        "audit --name": ["audit", "sweep.csv", "--name", k, "--benchmark", "cash"],
+        "inspect, 2,520 x 200n": ["inspect", "sweep.csv"],
+        "audit, 2,520 x 200n": ["audit", "sweep.csv"],
+        "audit --name": ["audit", "sweep.csv", "--name", n, "--benchmark", "cash"],
         "audit --html": ["audit", "sweep.csv", "--html", "report.html"],
-        "paper, 1,000k periods": ["paper", k, "paper.csv"],
-        "registry show": ["registry", "show", k],
-        "run, 200k crossovers": ["run", "study.toml"],
-        "simulate, 100 GARCH paths of 2,520k rows": ["simulate", "prices.csv", "--model", "garch", "--paths", 100],
+        "paper, 1,000n periods": ["paper", n, "paper.csv"],
+        "registry show": ["registry", "show", n],
+        "run, 200n crossovers": ["run", "study.toml"],
+        "simulate, 100 GARCH paths of 2,520n rows": ["simulate", "prices.csv", "--model", "garch", "--paths", 100],
         "demo": ["demo"],
     }
 
 
 def python():
-    rows = ([name, *(f"{best_time(make(k)) * 1e3:,.0f}" for k in SCALES)] for name, make in PYTHON.items())
-    print_table(["Python, warm, ms", *(f"k = {k}" for k in SCALES)], rows)
+    rows = ([name, *(f"{best_time(make(n)) * 1e3:,.0f}" for n in SCALES)] for name, make in PYTHON.items())
+    print_table(["Python, warm, ms", *(f"n = {n}" for n in SCALES)], rows)
 
 
 def command():
     rows = {}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        for k in SCALES:
-            calls = {name: ["-m", "manypaths", *arguments] for name, arguments in commands(k).items()}
+        for n in SCALES:
+            calls = {name: ["-m", "manypaths", *arguments] for name, arguments in commands(n).items()}
             for name, call in (
                 calls | {"import pandas, numba, scipy.special": ["-c", "import pandas, numba, scipy.special"]}
             ).items():
                 rows.setdefault(name, []).append(f"{min(process(*call)[0] for _ in range(2)):.2f}")
         os.chdir("/")
-    print_table(["Whole process, s", *(f"k = {k}" for k in SCALES)], ([name, *times] for name, times in rows.items()))
+    print_table(["Whole process, s", *(f"n = {n}" for n in SCALES)], ([name, *times] for name, times in rows.items()))
 
 
 def limits():
@@ -246,18 +246,20 @@ def report():
 
 def floors():
     """On one core, in nanoseconds for each value."""
+    from manypaths.backtest.strategies import _accumulate
     from manypaths.core.moments import block_moments
+    from manypaths.models.draws import fill_normal
 
     returns, out, rng = noise(2520, 10_000), np.empty((10_000, 1250)), np.random.Generator(np.random.SFC64(0))
     model, blocks = mp.models.OU(100, 0.05, 1), mp.models.BlockBootstrap.fit(spread(1250), block=21)
-    row, grid = out[0], {"fast": range(5, 55, 5), "slow": range(60, 260, 20)}
+    grid = {"fast": range(5, 55, 5), "slow": range(60, 260, 20)}
     small, scores = noise(2520, 1000), np.ones(1000, np.float32)
     left, right = np.ones((2002, 504), np.float32), np.ones((504, 2000), np.float32)
 
     def each(call, values):
         return f"{best_time(call) / values * 1e9:.2f}"
 
-    draws, fill = each(lambda: rng.standard_normal(out=out), out.size), each(lambda: np.ones(out.shape), out.size)
+    draws, fill = each(lambda: fill_normal(out, rng), out.size), each(lambda: np.ones(out.shape), out.size)
     backtest = partial(
         mp.synthetic_backtest, rules.ma_crossover, model, grid=grid, steps=1250, periods_per_year=252, workers=1
     )
@@ -284,7 +286,7 @@ def floors():
             "OU paths, per step",
             each(lambda: model.simulate(paths=10_000, steps=1250, workers=1), out.size),
             draws,
-            "NumPy's normal draws",
+            "its normal draws alone",
         ),
         (
             "Bootstrap paths, per step",
@@ -295,8 +297,8 @@ def floors():
         (
             "Crossover backtest, per step",
             each(backtest, 125_000_000),
-            each(np.tile(row, 20).cumsum, 25_000),
-            "one NumPy running sum, in cache",
+            each(partial(_accumulate, np.zeros(25_000)), 25_000),
+            "its running sum alone",
         ),
     ]
     print_table(["Kernel", "Ours, ns", "Floor, ns", "The floor is"], rows)
@@ -305,7 +307,7 @@ def floors():
 def cluster():
     from distributed import Client, LocalCluster
 
-    from manypaths.core.execution import Runner, progress_to
+    from manypaths.core.execution import progress_to
 
     job = partial(
         mp.synthetic_backtest,
@@ -322,11 +324,11 @@ def cluster():
     with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as local, Client(local) as client:
         remote, empty = (
             best_time(partial(job, executor=client), 2),
-            best_time(lambda: Runner(client).map(abs, range(1000))),
+            best_time(lambda: client.gather(client.map(abs, range(1000), pure=False))),
         )
     count = sum(tasks.values())
     rows = [
-        ("One thread", f"{alone:.1f} s in {count:,} tasks of {alone / count * 1e3:.0f} ms"),
+        ("One thread", f"{alone:.1f} s in {count:,} chunks of {alone / count * 1e3:.0f} ms"),
         ("Local threads", f"{best_time(job, 2):.1f} s"),
         ("Two Dask workers", f"{remote:.1f} s"),
         ("An empty Dask task", f"{empty:.1f} ms"),

@@ -93,7 +93,7 @@ def test_a_worker_killed_in_mid_run_changes_nothing(cluster):
     options = {"grid": GRID, "paths": 1500, "steps": 200, "periods_per_year": 252}
 
     def kill_one(label, done, total):
-        if label == "Synthetic search" and done == 3:
+        if label == "Synthetic search" and 3 <= done < total / 2:
             workers[0].kill()
 
     with progress_to(kill_one):

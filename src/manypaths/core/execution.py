@@ -13,7 +13,8 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from itertools import islice
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -26,6 +27,7 @@ Progress = Callable[[str, int, int], None]
 MAX_WORKERS = 1024
 _PROCESS_START_SECONDS = 3.0  # Python work that would finish sooner is not worth new processes
 _IN_FLIGHT = 2048
+_TASKS_PER_WORKER, _LARGEST_TASK = 8, 64  # a remote task costs milliseconds, so each carries several chunks
 
 _progress: ContextVar[Progress | None] = ContextVar("progress", default=None)
 _processes_started = threading.Event()
@@ -149,7 +151,7 @@ def _on_processes(
     pool = get_reusable_executor(max_workers=workers, timeout=60)
     _processes_started.set()
     try:
-        return _gather(lambda chunk: pool.submit(_run_packed, payload, chunk), chunks, report, done)
+        return _gather(partial(pool.submit, _run_packed, payload), chunks, workers, report, done)
     except KeyboardInterrupt:
         pool.shutdown(wait=False, kill_workers=True)
         raise
@@ -159,31 +161,42 @@ def _on_executor(
     executor: Any, work: Callable[[Chunk], Out], chunks: Sequence[Chunk], report: Callable[[int], None]
 ) -> list[Out]:
     if isinstance(executor, ThreadPoolExecutor):
-        return _gather(lambda chunk: executor.submit(work, chunk), chunks, report)
+        return _gather(lambda bundle: executor.submit(_call, work, bundle), chunks, len(chunks), report)
     if not _is_dask(executor):
-        payload = _pack(work)
-        return _gather(lambda chunk: executor.submit(_run_packed, payload, chunk), chunks, report)
+        return _gather(partial(executor.submit, _run_packed, _pack(work)), chunks, _cores(), report)
     # As a task rather than scattered data, it is sent once and the scheduler can restore it if a worker dies.
     shared = executor.submit(_unpack, _pack(work), key=f"manypaths-work-{uuid.uuid4().hex}")
-    return _gather(lambda chunk: executor.submit(_call, shared, chunk, pure=False), chunks, report)
+    return _gather(
+        partial(executor.submit, _call, shared, pure=False), chunks, sum(executor.nthreads().values()), report
+    )
 
 
 def _gather(
-    submit: Callable[[Chunk], Future[Out]], chunks: Sequence[Chunk], report: Callable[[int], None], done: int = 0
+    submit: Callable[["_Bundle"], Future[list[Out]]],
+    chunks: Sequence[Any],
+    workers: int,
+    report: Callable[[int], None],
+    done: int = 0,
 ) -> list[Out]:
+    size = max(1, min(_LARGEST_TASK, len(chunks) // (_TASKS_PER_WORKER * max(workers, 1))))
+    tasks = (submit(_Bundle(chunks[first : first + size])) for first in range(0, len(chunks), size))
     results: list[Out] = []
-    futures = deque(submit(chunk) for chunk in chunks[:_IN_FLIGHT])
+    futures = deque(islice(tasks, _IN_FLIGHT))
     try:
         while futures:
-            results.append(futures[0].result())
+            results += futures[0].result()
             futures.popleft()
             report(done + len(results))
-            if (following := len(results) + len(futures)) < len(chunks):
-                futures.append(submit(chunks[following]))
+            futures.extend(islice(tasks, 1))
     finally:
         for future in futures:
             future.cancel()
     return results
+
+
+@dataclass(frozen=True)
+class _Bundle:
+    chunks: Sequence[Any]
 
 
 class _NotPortable(InputError):
@@ -229,9 +242,9 @@ def _unpack(payload: bytes) -> Any:
         raise _NotPortable(f"A worker cannot load the work: {error}. Install the same packages on it.") from error
 
 
-def _call(work: Callable[[Chunk], Out], chunk: Chunk) -> Out:
-    return work(chunk)
+def _call(work: Callable[[Any], Out], bundle: _Bundle) -> list[Out]:
+    return [work(chunk) for chunk in bundle.chunks]
 
 
-def _run_packed(payload: bytes, chunk: Any) -> Any:
-    return _unpack(payload)(chunk)
+def _run_packed(payload: bytes, bundle: _Bundle) -> list[Any]:
+    return _call(_unpack(payload), bundle)
