@@ -37,56 +37,23 @@ def audit(
     as_json: options.Json = False,
 ) -> None:
     """Judge a sweep that was run elsewhere: is its winner luck?"""
-    from manypaths.evaluate.audit import AuditOptions
-    from manypaths.evaluate.gate import as_policy
     from manypaths.io.read import read_trials
-    from manypaths.study.inputs import benchmark_from, regimes_from
+    from manypaths.registry import Registry
+    from manypaths.study.sweep import audit_sweep
 
     check_report_path(html, registry, *files)
+    table: dict[str, Any] = {"kind": kind, "columns": column, "params": params, "capital": capital, "sheet": sheet}
+    asked: dict[str, Any] = {
+        "benchmark": benchmark,
+        "cash_rate": cash_rate,
+        "extra_trials": extra_trials,
+        "regimes": regimes,
+    }
+    asked |= {"policy": policy, "select": select, "seed": seed, "date_order": date_order}
     with working(workers, scheduler):
-        gate = as_policy(policy)
-        spelling: dict[str, Any] = {"date_order": date_order, "decimal": decimal}
-        trials = read_trials(
-            *files,
-            kind=kind,
-            columns=column,
-            periods_per_year=periods_per_year,
-            params=params,
-            capital=capital,
-            sheet=sheet,
-            **spelling,
+        trials = read_trials(*files, periods_per_year=periods_per_year, date_order=date_order, decimal=decimal, **table)
+        document = audit_sweep(
+            trials, files, Registry(registry), name, whole=html is not None, workers=workers, **asked
         )
-        hurdle, notes = benchmark_from(benchmark, Path(), trials, date_order=date_order)
-        labels, more = regimes_from(regimes, Path(), trials, date_order=date_order)
-        notes += more
-        asked = AuditOptions(hurdle, cash_rate or 0.0, extra_trials or 0, labels, gate, select or "winner", seed or 0)
-        if name is None and html is None:
-            document = asked.judge(trials.edited(*notes), workers=workers).to_dict()
-        else:
-            from manypaths.registry import Registry, data_hash
-            from manypaths.study.recording import Entry, provenance
-
-            facts, history = (
-                {"data file": ", ".join(file.name for file in files[:5])},
-                data_hash(trials.returns, trials.dates),
-            )
-            if name is None:
-                document = asked.judge(trials.edited(*notes), workers=workers).to_dict(arrays=True)
-                document["provenance"] = provenance(asked.seed, **facts, **{"data hash": history})
-            else:
-                entry = Entry(
-                    Registry(registry),
-                    name,
-                    "audit",
-                    seed,
-                    gate if policy else None,
-                    history,
-                    None,
-                    facts,
-                    {"benchmark": benchmark, "regimes": regimes},
-                )
-                document = entry.judge(
-                    trials, asked, lambda terms, pool: terms.judge(pool.trials.edited(*notes), pool.own, workers)
-                )
     present(document, as_json, html)
     raise Exit(EXIT_CODES[document["verdict"]])

@@ -14,7 +14,8 @@ from manypaths.core.paths import PathSource
 from manypaths.core.result import Reportable, Result, Verdict, plain, result
 from manypaths.core.trials import Trials
 from manypaths.evaluate import generators, stress
-from manypaths.evaluate.audit import AuditOptions, AuditResult
+from manypaths.evaluate.audit import AuditOptions
+from manypaths.evaluate.audited import AuditResult
 from manypaths.evaluate.gate import MIN_PERIODS, Policy, Rule, as_policy, chance, combined, status_of
 from manypaths.evaluate.replay import ReplayResult, replay_search, searched, usual_replays
 from manypaths.evaluate.scenarios import Scenario
