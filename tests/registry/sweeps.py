@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from manypaths.core.result import LINKS
 from manypaths.core.trials import Trials
-from manypaths.registry.history import LINKS
 
 
 def noise(periods=300, trials=8, seed=0, start="2020-01-01"):

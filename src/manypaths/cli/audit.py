@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from manypaths.cli import options, reading
-from manypaths.cli.output import EXIT_CODES
-from manypaths.cli.working import check_report_path, present, working
+from manypaths.cli.output import EXIT_CODES, check_report_path, present
+from manypaths.cli.working import working
 
 
 def audit(

@@ -1,13 +1,11 @@
-"""Around a command's work: where it runs, its progress, and how its result comes out."""
+"""Around a command's work: where it runs, and its progress."""
 
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from manypaths.cli.output import print_json
 from manypaths.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,35 +25,6 @@ def working(workers: int | None = None, scheduler: str | None = None) -> Iterato
         if sys.stderr.isatty():
             stack.enter_context(_progress())
         yield Runner(client, workers)
-
-
-def check_report_path(html: Path | None, *precious: Path | None) -> None:
-    """Refuse before the work starts, rather than lose it at the end."""
-    if html is None:
-        return
-    if html.is_dir() or not html.resolve().parent.is_dir():
-        raise InputError(f"The report cannot be written to {html}. Give a file name in a folder that exists.")
-    is_input = html.resolve() in (path.resolve() for path in precious if path is not None)
-    if is_input or (html.is_file() and html.stat().st_size and html.suffix.lower() not in (".html", ".htm")):
-        raise InputError(f"The report would overwrite {html}. Give it a name that ends in .html.")
-
-
-def present(document: dict[str, Any], as_json: bool, html: Path | None) -> None:
-    from manypaths.core.result import plain
-
-    if html is not None:
-        from manypaths.report.views import page
-
-        page(document, html)
-    summary = plain(document) | ({} if html is None else {"report": str(html)})
-    if as_json:
-        print_json(summary)
-        return
-    from manypaths.report.terminal import show
-
-    show(summary)
-    if html is not None:
-        print(f"Report: {html}")
 
 
 def _connect(address: str) -> Any:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, TypeVar, dataclass_transform
 import numpy as np
 
 T = TypeVar("T")
+LINKS = ("historical", "synthetic", "stress", "walk_forward", "paper")
 
 
 class Verdict(StrEnum):

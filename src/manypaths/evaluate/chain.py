@@ -11,7 +11,7 @@ from manypaths.backtest.engine import Backtest
 from manypaths.core.execution import Runner
 from manypaths.core.market import Market
 from manypaths.core.paths import PathSource
-from manypaths.core.result import Reportable, Result, Verdict, plain, result
+from manypaths.core.result import LINKS, Reportable, Result, Verdict, plain, result
 from manypaths.core.trials import Trials
 from manypaths.evaluate import generators, stress
 from manypaths.evaluate.audit import AuditOptions
@@ -21,7 +21,6 @@ from manypaths.evaluate.replay import ReplayResult, replay_search, searched, usu
 from manypaths.evaluate.scenarios import Scenario
 from manypaths.evaluate.walkforward import CPCVResult, WalkForwardResult, cpcv, walk_forward
 
-LINKS = ("historical", "synthetic", "stress", "walk_forward", "paper")
 _LIGHT_PATHS = 200, 64  # for each generator, and for each stress
 _NEXT = {
     "replay": "Do not trade it: it is not shown to time the market. Compare it with buy-and-hold.",

@@ -9,11 +9,11 @@ import pandas as pd
 from manypaths.core.calendar import iso
 from manypaths.core.errors import InputError, real_number
 from manypaths.core.table import as_table
+from manypaths.core.text import counted, listed
 from manypaths.core.trials import FailedTrial, Trials, as_returns
 from manypaths.io.gaps import complete_rows, unusable_trials
 from manypaths.io.kinds import CUMULATIVE, behaviour, describe, guess_kind, mixed
 from manypaths.io.reading import Reading, spacing
-from manypaths.io.source import counted, listed
 
 
 def as_sweep(

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from manypaths.core.errors import InputError
+from manypaths.core.text import listed
 from manypaths.io.grid import Grid, check_sheet_sizes, open_text, text_grid, workbook_grids
 from manypaths.io.sheet import Sheet, Spelling, from_frame, from_grid
-from manypaths.io.source import ZIP, check_shape, choose, damaged, listed, members, open_archive, opened, peek
+from manypaths.io.source import ZIP, check_shape, choose, damaged, members, open_archive, opened, peek
 
 Content: TypeAlias = dict[str, Grid] | pd.DataFrame | str  # sheets by name, a typed table, or JSON text
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"

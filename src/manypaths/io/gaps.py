@@ -5,7 +5,7 @@ import pandas as pd
 
 from manypaths.core.calendar import iso
 from manypaths.core.errors import InputError
-from manypaths.io.source import counted, listed
+from manypaths.core.text import counted, listed
 
 MISSING_CODES = (-99.99, -999.0, -999.99, -9999.0)
 LEAST_SPAN = 0.5  # of the median trial's rows: what late starts and early ends must leave

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from manypaths.core.errors import InputError
+from manypaths.core.text import counted
 from manypaths.io import names
 from manypaths.io.dates import looks_like_date
 from manypaths.io.layout import Layout, misspelt_date, no_date
 from manypaths.io.numbers import is_number
-from manypaths.io.source import counted
 
 _UNIT = re.compile(r"[(\[]?(:?-*:?|%|pct|percent|[$€£]|USD|EUR|GBP|float\d*|units?)[)\]]?", re.IGNORECASE)
 _PERCENT = re.compile(r"(.*[^\d\s] ?|)(%|\(%\)|\[%\])|(.*[ _(])?percent\)?", re.IGNORECASE)

@@ -7,11 +7,11 @@ from typing import Any
 from manypaths.core.calendar import iso, settle_periods_per_year
 from manypaths.core.errors import InputError
 from manypaths.core.result import plain
+from manypaths.core.text import counted, listed
 from manypaths.io.gaps import complete_rows, unusable_trials
 from manypaths.io.kinds import CUMULATIVE, describe, guess_kind, mixed
 from manypaths.io.reading import read_series, spacing
 from manypaths.io.sheet import Spelling
-from manypaths.io.source import counted, listed
 
 
 def inspect_files(

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from manypaths.core.errors import InputError
+from manypaths.core.text import counted, listed
 from manypaths.io import names
 from manypaths.io.sheet import Sheet
-from manypaths.io.source import counted, listed
 
 KINDS = ("returns", "percent", "equity", "pnl", "prices", "levels", "trades")
 CUMULATIVE = ("equity", "prices", "levels")

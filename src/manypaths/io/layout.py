@@ -8,10 +8,11 @@ from itertools import pairwise
 import numpy as np
 
 from manypaths.core.errors import InputError
+from manypaths.core.text import counted
 from manypaths.io.dates import date_mask, looks_like_date
 from manypaths.io.grid import SEP, cells_of, count_cells, spread
 from manypaths.io.numbers import is_missing, is_number, number
-from manypaths.io.source import SAME_CELLS, check_shape, counted
+from manypaths.io.source import SAME_CELLS, check_shape
 
 _COUNT = re.compile(r"[0-9]+(\.0+)?")
 _PACKED_DATE = re.compile(r"(1[7-9]|2[01])\d\d(0[1-9]|1[0-2])(\d\d)?")

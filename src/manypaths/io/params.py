@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from manypaths.core.errors import InputError
+from manypaths.core.text import listed
 from manypaths.io import names
 from manypaths.io.formats import open_content
 from manypaths.io.grid import cells_of
 from manypaths.io.header import distinct, typed
 from manypaths.io.sheet import Spelling
-from manypaths.io.source import listed
 
 Params = dict[str, dict[str, Any]]
 

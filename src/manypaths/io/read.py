@@ -9,6 +9,7 @@ import pandas as pd
 from manypaths.core.errors import InputError, one_of, real_number
 from manypaths.core.market import KINDS as MARKET_KINDS
 from manypaths.core.market import Market
+from manypaths.core.text import listed
 from manypaths.core.trials import FailedTrial, Trials
 from manypaths.io.convert import as_sweep, per_period, settle_kind
 from manypaths.io.formats import as_sheet, open_content
@@ -17,7 +18,7 @@ from manypaths.io.kinds import behaviour
 from manypaths.io.params import params_in_labels, read_params
 from manypaths.io.reading import read_series, side_by_side
 from manypaths.io.sheet import Spelling
-from manypaths.io.source import listed, naming
+from manypaths.io.source import naming
 
 
 def read_trials(

@@ -10,6 +10,7 @@ import pandas as pd
 
 from manypaths.core.calendar import infer_periods_per_year, iso
 from manypaths.core.errors import InputError, one_of
+from manypaths.core.text import counted
 from manypaths.io.formats import as_sheet, open_content
 from manypaths.io.freqtrade import read_freqtrade
 from manypaths.io.gaps import blank_codes, note_holes, one_row_a_date
@@ -17,7 +18,7 @@ from manypaths.io.header import distinct
 from manypaths.io.kinds import KINDS
 from manypaths.io.series import select_series
 from manypaths.io.sheet import Sheet, Spelling
-from manypaths.io.source import choose, counted, naming
+from manypaths.io.source import choose, naming
 from manypaths.io.trades import Book, daily_profit, is_trade_list, read_books
 
 _ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".parquet", ".feather", ".npy", ".npz", ".json", ".fthypt")

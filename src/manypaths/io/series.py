@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from manypaths.core.errors import InputError
+from manypaths.core.text import counted, listed
 from manypaths.io import names
 from manypaths.io.header import distinct, join_levels
 from manypaths.io.sheet import Sheet, Spelling, dates_in
-from manypaths.io.source import SAME_CELLS, check_shape, choose, counted, listed
+from manypaths.io.source import SAME_CELLS, check_shape, choose
 
 _CLOSES = (r"adj(usted)? ?close", r"close last|clos(e|ing)", r"last|settle(ment)?", r"price")
 _OTHER_FIELDS = r"open(ing)?|high|low|volume|vol"

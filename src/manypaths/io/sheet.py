@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from manypaths.core.errors import InputError, one_of
+from manypaths.core.text import listed
 from manypaths.io import names
 from manypaths.io.dates import CLOCK, ORDERS, local_or_universal, looks_like_date, numeric_dates, parse_dates
 from manypaths.io.grid import SEP, Grid, spread
 from manypaths.io.header import distinct, join_levels, read_header
 from manypaths.io.layout import find_table
 from manypaths.io.numbers import MARKS, is_missing, parse_numbers, reread_with_other_mark, settle_mark
-from manypaths.io.source import listed
 
 
 @dataclass

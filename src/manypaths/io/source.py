@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from manypaths.core.errors import InputError
+from manypaths.core.text import listed
 
 MAX_BYTES = 4 * 2**30
 MAX_ROWS = 20_000_000
@@ -108,17 +109,6 @@ def naming(path: str | Path) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from None
     except MemoryError:
         raise InputError(f"{name}: It does not fit in memory. Use longer periods or fewer columns.") from None
-
-
-def listed(names: Sequence[object], most: int = 4) -> str:
-    """A few names for a message, quoted so that control characters stay inert."""
-    shown = ", ".join(repr(str(name)[:80]) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 row" or "1,200 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _drain(stream: IO[bytes]) -> io.BytesIO:

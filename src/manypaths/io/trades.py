@@ -8,10 +8,11 @@ import pandas as pd
 
 from manypaths.core.calendar import infer_periods_per_year, iso
 from manypaths.core.errors import InputError
+from manypaths.core.text import counted, listed
 from manypaths.io import names
 from manypaths.io.series import series_keys
 from manypaths.io.sheet import Sheet, Spelling, dates_in
-from manypaths.io.source import check_shape, choose, counted, listed
+from manypaths.io.source import check_shape, choose
 
 _WHEN = r"(date ?time|date|time|timestamp|ts|at)( utc)?"
 _CLOSED = rf"(exit|exited|close|closed|closing|sell) {_WHEN}|{_WHEN} (closed?|exit|out)"

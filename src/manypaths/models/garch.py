@@ -78,7 +78,7 @@ class GARCH(Driven):
         )
         if self.persistence >= 1:
             raise InputError(
-                f"alpha + beta + gamma / 2 is {self.persistence:.4g}, so the variance has no long-run level. "
+                f"The persistence, alpha + beta + the falling share of gamma, is {self.persistence:.4g}, so the variance has no long-run level. "
                 "Lower alpha or beta until the sum is under 1."
             )
 

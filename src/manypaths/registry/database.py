@@ -4,6 +4,7 @@ The file keeps a rollback journal rather than a write-ahead log: it stays one fi
 shared drives that honour locks, and a large sweep is written once instead of twice.
 """
 
+import re
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -47,7 +48,7 @@ def writing(path: Path, *, recheck: bool = True) -> Iterator[sqlite3.Connection]
     with _explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(_connect(path, "rwc")) as db:
-            _patiently(db, "PRAGMA foreign_keys = ON", "PRAGMA synchronous = FULL", "BEGIN EXCLUSIVE")
+            _patiently(db, "PRAGMA foreign_keys = ON", "PRAGMA synchronous = EXTRA", "BEGIN EXCLUSIVE")
             found = _version(db, path)
             if recheck or path not in _found_sound:
                 if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
@@ -61,11 +62,12 @@ def writing(path: Path, *, recheck: bool = True) -> Iterator[sqlite3.Connection]
 def _connect(path: Path, mode: str) -> sqlite3.Connection:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file. Give the path of the registry itself, such as {path / 'registry.db'}.")
+    uri = re.sub(r"^file://(?!/)", "file:////", path.as_uri())  # SQLite takes no host, so a share's goes in the path
     if path.with_name(f"{path.name}-wal").exists() and path.exists():
         # Closing a writable connection would fold another program's log into its file.
-        with closing(_opened(f"{path.as_uri()}?mode=ro")) as db:
+        with closing(_opened(f"{uri}?mode=ro")) as db:
             _version(db, path)
-    return _opened(f"{path.as_uri()}?mode={mode}")
+    return _opened(f"{uri}?mode={mode}")
 
 
 def _opened(uri: str) -> sqlite3.Connection:

@@ -11,12 +11,11 @@ from typing import Any
 
 from manypaths import __version__
 from manypaths.core.errors import InputError, one_of, whole_number
-from manypaths.core.result import Verdict, plain
+from manypaths.core.result import LINKS, Verdict, plain
 from manypaths.registry.database import Damaged
 from manypaths.registry.encoding import digest
 
 COMMANDS = ("audit", "run", "paper")
-LINKS = ("historical", "synthetic", "stress", "walk_forward", "paper")
 _PACKAGES = ("numpy", "scipy", "pandas", "numba", "arch", "statsmodels")
 
 Run = dict[str, Any]
@@ -82,14 +81,14 @@ def versions() -> dict[str, str]:
     return found | {name: package.version for name in _PACKAGES for package in metadata.distributions(name=name)}
 
 
-def as_policy(policy: object) -> dict[str, Any] | None:
+def as_policy(policy: object, what: str = "policy") -> dict[str, Any] | None:
     """The policy as it will come back from the file."""
     try:
         if policy is None or isinstance(policy, dict):
             return json.loads(json.dumps(policy, allow_nan=False))
     except (TypeError, ValueError):
         pass
-    raise InputError(f"policy must be None or a dict of names and finite numbers or text, not {policy!r}.")
+    raise InputError(f"{what} must be None or a dict of names and finite numbers or text, not {policy!r}.")
 
 
 def terms(history: list[Run], asked: Mapping[str, Any]) -> Terms:

@@ -68,10 +68,12 @@ class Ledger:
         """The few trials with the same parameters or returns, so that logging does not slow as a loop goes on."""
         query = f"""
             SELECT {_COLUMNS} FROM trial WHERE id IN (
-                SELECT * FROM (SELECT id FROM trial WHERE strategy_id = ?1 AND key = ?2 ORDER BY id DESC LIMIT ?4)
+                SELECT * FROM (SELECT id FROM trial WHERE strategy_id = :strategy AND key = :key
+                               ORDER BY id DESC LIMIT :recent)
                 UNION SELECT trial_id FROM piece CROSS JOIN trial ON trial.id = trial_id
-                      WHERE digest = ?3 AND strategy_id = ?1)"""
-        return cls.of(db, _known(db.execute(query, (strategy, key, fingerprint, _RECENT))))
+                      WHERE digest = :digest AND strategy_id = :strategy)"""
+        values = {"strategy": strategy, "key": key, "digest": fingerprint, "recent": _RECENT}
+        return cls.of(db, _known(db.execute(query, values)))
 
     def repeats(self, sweep: Sweep | None, source_hash: str | None) -> dict[int, Match]:
         return {} if sweep is None else match(sweep, self.panels, self.known, source_hash)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from manypaths.registry.history import LINKS, Run
+from manypaths.core.result import LINKS
+from manypaths.registry.history import Run
 
 RESEARCH, CLEARED, PAPER, LIVE = "research", "cleared for paper", "paper", "live candidate"
 

@@ -106,7 +106,7 @@ class Registry:
         """The seed and policy of the next run, with every change so far. None leaves a term as it stands."""
         seed = None if seed is None else whole_number("seed", seed, 0)
         asked = {"seed": seed, "policy": history.as_policy(policy), "select": select, "hurdle": hurdle}
-        asked["settings"] = history.as_policy(settings)
+        asked["settings"] = history.as_policy(settings, "settings")
         with reading(self.path) as db:
             return history.terms(history.runs(db, ledger.strategy_id(db, _name(name))), asked)
 

@@ -7,6 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from manypaths import __version__
+from manypaths.core.text import counted
 from manypaths.report import summary, words
 from manypaths.report.charts.canvas import svg
 from manypaths.report.words import Document
@@ -50,7 +51,7 @@ def _sharpe_bars(document: Document) -> list[dict[str, Any]]:
     ]
     if (paper := summary.paper_of(document)) is not None:
         bars[1]["label"] = "Expected before paper"
-        label = f"On paper, over {words.counted(paper['periods'], 'period')}"
+        label = f"On paper, over {counted(paper['periods'], 'period')}"
         bars.append({"key": "paper", "label": label, "value": paper["sharpe"]})
     values = [value or 0.0 for value in (0, low, high, *(bar["value"] for bar in bars))]
     least, span = min(values), max(values) - min(values) or 1

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from manypaths.report.words import Document, beside, counted, number, p_value
+from manypaths.core.text import counted
+from manypaths.report.words import Document, beside, number, p_value
 
 LINKS = {
     "historical": "History",

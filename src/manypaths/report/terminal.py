@@ -5,8 +5,9 @@ import sys
 import textwrap
 import unicodedata
 
+from manypaths.core.text import counted, printable
 from manypaths.report import summary
-from manypaths.report.words import Document, clipped, counted, number, printable, status_word
+from manypaths.report.words import Document, clipped, number, status_word
 
 WIDTH, ROWS = 80, 27  # the command may add a line or two
 _INDENT = 9

@@ -62,10 +62,6 @@ def beside(value: float, threshold: float, places: int) -> str:
     return number(value, places)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -9,8 +9,7 @@ import pandas as pd
 from manypaths.backtest.engine import Backtest
 from manypaths.core.calendar import iso
 from manypaths.core.errors import InputError
-from manypaths.core.result import Verdict
-from manypaths.evaluate.chain import LINKS
+from manypaths.core.result import LINKS, Verdict
 from manypaths.evaluate.fills import Execution, execution_of, is_fills, theoretical
 from manypaths.evaluate.gate import as_policy
 from manypaths.evaluate.paper import Shadow, judge_paper

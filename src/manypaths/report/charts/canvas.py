@@ -18,8 +18,8 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from manypaths.core.text import printable
 from manypaths.report.blocks import Chart
-from manypaths.report.words import printable
 
 INK, SOFT, GREY, PALE = "#1b2430", "#566170", "#aab3bf", "#e4e8ed"
 BLUE, SKY, ORANGE, SAND = "#1f5fa8", "#a9c6e6", "#b8500a", "#f1c49c"

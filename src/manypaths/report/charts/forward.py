@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from manypaths.core.text import counted
 from manypaths.report.blocks import Chart
 from manypaths.report.charts import marks
 from manypaths.report.charts.canvas import BLUE, GREY, INK, ORANGE, PALE, SKY, SOFT, Canvas
-from manypaths.report.words import Document, capital, counted, number, percent
+from manypaths.report.words import Document, capital, number, percent
 
 
 def stitched(*walks: Document) -> Chart:

@@ -7,10 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.ticker import MaxNLocator
 
+from manypaths.core.text import counted
 from manypaths.report.blocks import Chart
 from manypaths.report.charts import marks
 from manypaths.report.charts.canvas import BLUE, INK, ORANGE, SAND, SKY, Canvas, tick
-from manypaths.report.words import Document, amount, clipped, counted, number
+from manypaths.report.words import Document, amount, clipped, number
 
 _MOST_LEVELS, _MOST_POINTS, _MOST_LABELS = 24, 120, 6
 _DIVERGING = LinearSegmentedColormap.from_list("sharpe", [ORANGE, SAND, "#f7f7f7", SKY, BLUE])

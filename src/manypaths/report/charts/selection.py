@@ -3,10 +3,11 @@
 import numpy as np
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from manypaths.core.text import counted
 from manypaths.report.blocks import Chart
 from manypaths.report.charts import marks
 from manypaths.report.charts.canvas import BLUE, INK, ORANGE, PALE, SAND, SKY, SOFT, Canvas, tick
-from manypaths.report.words import Document, beside, counted, number, percent
+from manypaths.report.words import Document, beside, number, percent
 from manypaths.stats.sharpe import DSR_HURDLE
 
 _DOTS, _QUANTILES = 700, 200
