@@ -78,8 +78,8 @@ class GARCH(Driven):
         )
         if self.persistence >= 1:
             raise InputError(
-                f"The persistence, alpha + beta + the falling share of gamma, is {self.persistence:.4g}, so the variance has no long-run level. "
-                "Lower alpha or beta until the sum is under 1."
+                f"The persistence, alpha + beta + the falling share of gamma, is {self.persistence:.4g}, so the "
+                "variance has no long-run level. Lower alpha or beta until the sum is under 1."
             )
 
     @classmethod
