@@ -81,7 +81,7 @@ def test_pickles_are_never_opened(sweep, write, tmp_path):
         (b"<!DOCTYPE html><p>Sign in", "web page"),
         (b"PAR1 and no more", "Parquet"),
         (b"PK\x03\x04 and no more", "zip"),
-        (gzip.compress(b"date,a\n" * 99)[:-9], "compressed"),
+        (gzip.compress(b"date,a\n" * 99, mtime=0)[:-9], "compressed"),
     ],
 )
 def test_what_is_not_a_table_is_named(content, cause, write):
