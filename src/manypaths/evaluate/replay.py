@@ -61,7 +61,7 @@ def replay(
     True
     """
     backtest, market = searched(trials)
-    winner = backtest.configurations[int(block_moments(distinct(trials)[0].returns).sharpe().argmax())]
+    winner = trials.params[int(block_moments(trials.returns).sharpe().argmax())] if trials.params else {}
     return replay_search(backtest, market, winner, replays, seed, Runner(executor, workers))
 
 

@@ -14,9 +14,9 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 def fit_dependence(shocks: np.ndarray, *, student: bool) -> tuple[np.ndarray, float | None]:
     """The correlation and degrees of freedom of the copula of (assets, periods), from their ranks alone."""
-    from scipy import optimize, special
+    from scipy import optimize, special, stats
 
-    scores = special.ndtri(np.array([_ranks(series) for series in shocks]) / (shocks.shape[1] + 1))
+    scores = special.ndtri(stats.rankdata(shocks, axis=1) / (shocks.shape[1] + 1))
     gaussian = np.corrcoef(scores)
     if not student:
         return gaussian, None
@@ -28,11 +28,6 @@ def fit_dependence(shocks: np.ndarray, *, student: bool) -> tuple[np.ndarray, fl
     )
     df = round(math.exp(best.x), 1)
     return _profile(scores, gaussian, df)[1], df
-
-
-def _ranks(series: np.ndarray) -> np.ndarray:
-    _, value, ties = np.unique(series, return_inverse=True, return_counts=True)
-    return (ties.cumsum() - (ties - 1) / 2)[value]
 
 
 def _profile(scores: np.ndarray, correlation: np.ndarray, df: float) -> tuple[float, np.ndarray]:

@@ -29,7 +29,7 @@ class Reversion:
 
 
 def fit_reversion(x: np.ndarray) -> Reversion:
-    before, after = x[:-1] - x[:-1].mean(), x[1:] - x[1:].mean()
+    before, after = _lagged(x)
     scatter = float(before @ before)
     return _with_slope(x, unit_root_p_value(x), float(before @ after) / scatter if scatter else 1.0)
 
@@ -38,7 +38,13 @@ def _with_slope(x: np.ndarray, p_value: float, raw: float) -> Reversion:
     n = len(x) - 1
     phi = (n * raw + 1) / max(n - 3, 1)  # Kendall: least squares makes reversion look faster than it is
     level = x[:-1].mean() + ((x[-1] - x[0]) / n / (1 - phi) if phi < 1 else 0.0)
-    return Reversion(p_value, raw, phi, float(level), x[1:] - x[1:].mean() - phi * (x[:-1] - x[:-1].mean()))
+    before, after = _lagged(x)
+    return Reversion(p_value, raw, phi, float(level), after - phi * before)
+
+
+def _lagged(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each value and the next one, both about their own means."""
+    return x[:-1] - x[:-1].mean(), x[1:] - x[1:].mean()
 
 
 def echo_of(moves: np.ndarray) -> float:
@@ -103,7 +109,7 @@ def trailing_deviation(changes: np.ndarray) -> np.ndarray:
 
 def level_shift(x: np.ndarray) -> int | None:
     """The row at which the mean of a reverting series breaks, if it does."""
-    before, after = x[:-1] - x[:-1].mean(), x[1:] - x[1:].mean()
+    before, after = _lagged(x)
     n, scatter = len(before), before @ before
     residuals = after - (before @ after) / scatter * before
     rows = np.arange(max(n // 10, 1), n - n // 10)
